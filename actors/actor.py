@@ -105,14 +105,14 @@ class Actor:
         separate = self._task.spec.goal_shape is not None
         oracle = self._collection.true_state
         return _Trace(
-            observation=np.stack([view.observation for view in views], axis=1),
-            achieved=np.stack([view.achieved for view in views], axis=1) if separate else None,
-            state=np.stack([view.state for view in views], axis=1) if oracle else None,
-            action=np.stack(actions, axis=1),
+            observation=_by_episode([view.observation for view in views]),
+            achieved=_by_episode([view.achieved for view in views]) if separate else None,
+            state=_by_episode([view.state for view in views]) if oracle else None,
+            action=_by_episode(actions),
             desired=goals,
-            terminated=np.stack([view.terminated for view in views[1:]], axis=1),
-            ended=np.stack([view.ended for view in views[1:]], axis=1),
-            unstable=np.stack([view.unstable for view in views[1:]], axis=1),
+            terminated=_by_episode([view.terminated for view in views[1:]]),
+            ended=_by_episode([view.ended for view in views[1:]]),
+            unstable=_by_episode([view.unstable for view in views[1:]]),
         )
 
     def _assemble(self, grant: Grant, traces: list[_Trace]) -> tuple[Rollout | None, int]:
@@ -143,3 +143,7 @@ class Actor:
             state=np.stack(truth) if truth else None,
         )
         return rollout, int((~sound).sum())
+
+
+def _by_episode(steps: list[Array]) -> Array:
+    return np.array(steps).swapaxes(0, 1)  # `np.stack` loops in Python

@@ -115,7 +115,8 @@ class CriticAgent(Agent):
                 self._costs(self.encode(tensor(observations)), targets), config.temperature, rng
             )
         return wander(
-            lambda observations: self.gaussian(self.encode(observations), goal_codes),
+            self.actor,
+            lambda observations: torch.cat([self.encode(observations), goal_codes], dim=1),
             (len(goal_codes), self.spec.action_size),
             config.noise,
             config.noise_correlation,

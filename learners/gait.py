@@ -1,13 +1,14 @@
 """How a body with legs walks along a heading. It knows neither its place nor its goal."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from farreach.learners.soft_actor_critic import SoftAgent, SoftControlConfig, Transitions
-from farreach.task import TaskSpec
+from farreach.learners.soft_actor_critic import SoftAgent, SoftControlConfig, Transitions, sampled
+from farreach.task import Array, TaskSpec
 
 CONTROL = SoftControlConfig(discount=0.96, learning_rate=2e-3, temperature=0.02)
 ENTROPY = -0.2  # for each joint; with less the gait is brittle, and falls more often
@@ -46,6 +47,40 @@ class Gait(SoftAgent):
         sensed, sides = self._sense(observations, headings)
         mean, log_std = self.gaussian(self.encode(sensed))
         return self._renumber((mean + log_std.exp() * noise).tanh(), -sides)
+
+    def walker(self) -> Callable[[Array, Array, Array], Array]:
+        """`walk` for actors, on NumPy arrays of observations, the headings' angles and noise.
+
+        A vector in the plane is a complex number here, which one product turns.
+        """
+        network, centre, spread = self.actor.first(), self.centre.numpy(), self.spread.numpy()
+        pose, legs, joints = self._pose, self.spec.legs, self.spec.action_size
+        wedge = 2 * math.pi / legs
+        turns = np.exp(-1j * wedge * np.arange(legs)).astype(np.complex64)
+        numbers = (np.arange(joints) + np.arange(legs)[:, None] * (joints // legs)) % joints
+        # By side, where each entry of a code lies in an observation. The first 8 are replaced.
+        plain = np.tile([0] * _HEIGHT + [2, 0, pose + 2, pose + 5], (legs, 1))
+        sources = np.hstack([plain, 7 + numbers, pose + 6 + numbers])
+
+        def walk(observations: Array, bearings: Array, noise: Array) -> Array:
+            count, size = observations.shape
+            w, x, y, z = observations[:, 3:7].T
+            yaw = 2 * np.arctan2(z, w)
+            sides = np.rint((bearings - yaw) / wedge).astype(int) % legs
+            rows = np.arange(count)[:, None]
+            sensed = observations.take(sources[sides] + size * rows)
+            planar = sensed[:, :_HEIGHT].view(np.complex64)
+            planar[:, 0] = 2 * np.exp(1j * bearings)
+            sensed[:, 2:4] = observations[:, pose : pose + 2]
+            planar[:, 2] = 2 * (x + 1j * y) * (z + 1j * w)
+            sensed[:, 6:8] = observations[:, pose + 3 : pose + 5]
+            planar[:, :2] *= np.exp(-1j * yaw)[:, None]
+            planar *= turns[sides, None]
+            sensed[:, _HEIGHT + 1] = x * x + y * y
+            outputs = network(torch.from_numpy((sensed - centre) / spread)).numpy()
+            return sampled(outputs, noise).take(numbers[-sides] + joints * rows)
+
+        return walk
 
     def transitions(self, steps: Mapping[str, Tensor], headings: Tensor) -> Transitions:
         """Steps as if they had been taken along `headings`, which may be any.

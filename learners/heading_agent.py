@@ -1,5 +1,6 @@
 """How `cqm` acts with legs: it walks the way in which its learned distance falls fastest."""
 
+import itertools
 import math
 
 import numpy as np
@@ -54,13 +55,16 @@ class HeadingAgent(TerrainAgent):
         return self.gait.walk(codes[:, :-EMBEDDING], headings)
 
     def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
-        veer = rng.normal(size=len(goal_codes))
+        """The probes cost as much as the physics, so they are made only once a stride."""
+        count, walk, steps = len(goal_codes), self.gait.walker(), itertools.count()
+        veer, bearings = rng.normal(0, _VEER, count), np.zeros(count)
+        fresh = _VEER * math.sqrt(1 - _PERSISTENCE**2)
 
         def noisy(observations: Array) -> Array:
-            fresh = rng.normal(scale=math.sqrt(1 - _PERSISTENCE**2), size=len(veer))
-            veer[:] = _PERSISTENCE * veer + fresh
-            seen, noise = tensor(observations), rng.normal(size=(len(veer), self.spec.action_size))
-            headings = unit(self.bearings(seen[:, :2], goal_codes) + _VEER * tensor(veer))
-            return self.gait.walk(seen, headings, tensor(noise)).numpy()
+            if next(steps) % STRIDE == 0:
+                bearings[:] = self.bearings(tensor(observations[:, :2]), goal_codes).numpy()
+            veer[:] = _PERSISTENCE * veer + rng.normal(0, fresh, count)
+            noise = rng.standard_normal((count, self.spec.action_size), np.float32)
+            return walk(observations.astype(np.float32, copy=False), bearings + veer, noise)
 
         return noisy

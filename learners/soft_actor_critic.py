@@ -70,15 +70,28 @@ class Perceptrons(nn.Module):
             for rows, columns in pairwise(sizes)
         )
         self.biases = nn.ParameterList(torch.zeros(count, 1, size) for size in sizes[1:])
+        # Reading a `ParameterList` takes as long as a small product.
+        self._layers = list(zip(self.weights, self.biases, strict=True))
 
     def forward(self, inputs: Tensor, *, frozen: bool = False) -> Tensor:
         """(batch, in) to (count, batch, out). If `frozen`, only `inputs` get gradients."""
         values = inputs.expand(self.count, -1, -1)
-        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+        for layer, (weight, bias) in enumerate(self._layers):
             if frozen:
                 weight, bias = weight.detach(), bias.detach()
             values = torch.baddbmm(bias, values.relu_() if layer else values, weight)
         return values
+
+    def first(self) -> Callable[[Tensor], Tensor]:
+        """`self(inputs)[0]` for acting: the same, in fewer calls and with no gradients."""
+        layers = [(bias.detach()[0], weight.detach()[0]) for weight, bias in self._layers]
+
+        def network(values: Tensor) -> Tensor:
+            for bias, weight in layers[:-1]:
+                values = torch.addmm(bias, values, weight).relu_()
+            return torch.addmm(layers[-1][0], values, layers[-1][1])
+
+        return network
 
 
 class SoftAgent(Agent):
@@ -110,9 +123,8 @@ class SoftAgent(Agent):
 
     def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
         return wander(
-            lambda observations: self.gaussian(
-                self.features(self.encode(observations), goal_codes)
-            ),
+            self.actor,
+            lambda observations: self.features(self.encode(observations), goal_codes),
             (len(goal_codes), self.spec.action_size),
             self._noise,
             self._correlation,
@@ -126,8 +138,22 @@ def gaussian_of(actor: Perceptrons, features: Tensor) -> tuple[Tensor, Tensor]:
     return mean, log_std.clamp(*LOG_STD_RANGE)
 
 
+def sampled(outputs: Array, noise: Array, least: float = 0.0) -> Array:
+    """The action at `noise` deviations from the mean of `gaussian_of`, given the actor's outputs.
+
+    On a batch as small as an actor's, a call to NumPy costs a fraction of one to torch.
+    """
+    size, (low, high) = noise.shape[1], LOG_STD_RANGE
+    actions: Array = np.exp(np.minimum(outputs[:, size:], high))
+    np.maximum(actions, max(math.exp(low), least), out=actions)
+    actions *= noise
+    actions += outputs[:, :size]
+    return np.tanh(actions, out=actions)
+
+
 def wander(
-    gaussian: Callable[[Tensor], tuple[Tensor, Tensor]],
+    actor: Perceptrons,
+    features: Callable[[Tensor], Tensor],
     shape: tuple[int, int],
     least: float,
     correlation: float,
@@ -138,11 +164,11 @@ def wander(
     White noise averages out within a few steps and never carries a hand to an object.
     """
     noise, fresh = rng.standard_normal(shape), math.sqrt(1 - correlation**2)
+    network = actor.first()
 
     def noisy(observations: Array) -> Array:
-        noise[:] = correlation * noise + fresh * rng.standard_normal(shape)
-        mean, log_std = gaussian(tensor(observations))
-        return (mean + log_std.exp().clamp(min=least) * tensor(noise)).tanh().numpy()
+        noise[:] = correlation * noise + rng.normal(0, fresh, shape)
+        return sampled(network(features(tensor(observations))).numpy(), noise, least)
 
     return noisy
 

@@ -1,5 +1,6 @@
 """Gymnasium's Ant among walls, many times over. docs/ant.md lists what differs from it."""
 
+import math
 from importlib.resources import files
 
 import mujoco
@@ -12,7 +13,7 @@ from farreach.task import Array, Pairs, View
 CELL = 4.0  # m, the side of a maze's cell
 STEP_SECONDS = 0.05
 HEIGHTS = (0.2, 1.0)  # m; a torso outside these has fallen, or leapt
-_SUBSTEPS = 2
+SUBSTEPS = 2
 _GEAR = 50.0  # N m at full action
 _WALL_HEIGHT = 2.0  # m
 _STANDING = np.array([0.55, 1, 0, 0, 0, 0, 1, 0, 1, 0, 1, 0, 1])  # qpos after x and y
@@ -25,7 +26,7 @@ def describe(walls: Array) -> mujoco.MjSpec:
     spec = mujoco.MjSpec.from_string(
         (files("gymnasium") / "envs/mujoco/assets/ant.xml").read_text()
     )
-    spec.option.timestep = STEP_SECONDS / _SUBSTEPS
+    spec.option.timestep = STEP_SECONDS / SUBSTEPS
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     spec.memory = 2**19
     for motor in spec.actuators:
@@ -65,6 +66,8 @@ class AntSimulation:
         self.batch = Batch(model, nsim=count, nthread=1)
         self._pose: Array = self.batch.bind("qpos")
         self._velocity: Array = self.batch.bind("qvel")
+        self._controls: Array = self.batch.bind("ctrl")
+        self._clocks: Array = self.batch.bind("time").reshape(-1)
         self._goals = np.zeros((count, 2))
         self._fallen = np.zeros(count, dtype=bool)
         self._unstable = np.zeros(count, dtype=bool)
@@ -85,14 +88,15 @@ class AntSimulation:
         return self._goals.astype(np.float32)
 
     def step(self, actions: Array) -> View:
-        self._unstable |= np.isnan(actions).any(axis=1) & ~self._fallen
-        self.batch.ctrl = np.nan_to_num(actions).clip(-1, 1)
-        self.batch.time = _CLOCK
-        moving = ~(self._fallen | self._unstable | self._resting)
-        self.batch.step(np.flatnonzero(moving), nstep=_SUBSTEPS)
-        self._unstable |= self.batch.time < _CLOCK
-        height = self._pose[:, 2]
-        overturned = np.square(self._pose[:, 4:6]).sum(axis=1) > 0.5  # tilted past a right angle
+        controls = np.minimum(np.maximum(actions, -1), 1, out=self._controls)
+        if math.isnan(controls.sum()):
+            self._unstable |= np.isnan(controls).any(axis=1) & ~self._fallen
+        self._clocks[:] = _CLOCK
+        (moving,) = (~(self._fallen | self._unstable | self._resting)).nonzero()
+        self.batch.step(moving, nstep=SUBSTEPS)
+        self._unstable |= self._clocks < _CLOCK
+        height, _, x, y = self._pose[:, 2:6].T
+        overturned = x * x + y * y > 0.5  # tilted past a right angle
         self._fallen |= (height < HEIGHTS[0]) | (height > HEIGHTS[1]) | overturned
         return self._view()
 
@@ -108,7 +112,7 @@ class AntSimulation:
             observation=np.concatenate([self._pose, self._velocity], axis=1, dtype=np.float32),
             achieved=position.astype(np.float32),
             state=position.copy(),
-            error=np.linalg.norm(position - self._goals, axis=1),
+            error=np.hypot(*(position - self._goals).T),
             terminated=self._fallen.copy(),
             unstable=self._unstable.copy(),
         )

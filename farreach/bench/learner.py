@@ -58,6 +58,11 @@ def load(path: Path, device: str) -> tuple[str, Recipe, dict[int, Batches]]:
     return about["method"], Recipe(method, config, spec, 0, about["updates"], 1), recording
 
 
+def count_of(batches: Batches) -> int:
+    """How many updates' worth they are."""
+    return len(next(iter(next(iter(batches.values())).values())))
+
+
 def measure(path: Path, device: str, seconds: float = 1.0) -> list[Row]:
     """Updates a second in each phase: eagerly, and on a GPU as CUDA graphs too."""
     name, recipe, recording = load(path, device)
@@ -69,7 +74,7 @@ def measure(path: Path, device: str, seconds: float = 1.0) -> list[Row]:
         stepper = GraphStepper(generator) if kind == "graph" else EagerStepper()
         for update, batches in sorted(recording.items()):
             phase = method.phase(update)
-            count = len(next(iter(next(iter(batches.values())).values())))
+            count = count_of(batches)
             block = partial(stepper.run, phase, batches, count)
             block()
             if phase.until - update > 1:  # a calibration is not worth timing

@@ -23,7 +23,7 @@ REPEATS, FETCHES = 9, 40
 _FIELDS = ("observation", "action", "next_observation", "future_observation")
 
 
-def _filled(transitions: int, folder: Path) -> ReplayClient:
+def filled(transitions: int) -> ReplayClient:
     """A shard of the point maze's shapes, which has wrapped around."""
     rng = np.random.default_rng(0)
     rollout = Rollout(
@@ -36,19 +36,17 @@ def _filled(transitions: int, folder: Path) -> ReplayClient:
         desired=rng.random((1, EPISODES, 2), np.float32),
         terminated=np.zeros((1, EPISODES), bool),
     )
-    log = FileLog(folder / "log", Stage(folder)).admit(0, 0)
-    shard = Shard(TaskSpec((2,), None, False, 2, STEPS), transitions // STEPS * (STEPS + 2), log)
-    for ticket in range(transitions // rollout.steps + 2):
-        shard.insert(replace(rollout, ticket=ticket))
+    spec, rows = TaskSpec((2,), None, False, 2, STEPS), transitions // STEPS * (STEPS + 2)
+    with tempfile.TemporaryDirectory() as folder:
+        shard = Shard(spec, rows, FileLog(Path(folder, "log"), Stage(Path(folder))).admit(0, 0))
+        for ticket in range(transitions // rollout.steps + 2):
+            shard.insert(replace(rollout, ticket=ticket))
     return ReplayClient(LocalLinks({0: shard}), domains=1)
 
 
 def measure() -> list[Row]:
     """Both sizes in turn, so that they share the machine's moods."""
-    clients = []
-    for size in SIZES:
-        with tempfile.TemporaryDirectory() as folder:
-            clients.append(_filled(size, Path(folder)))
+    clients = [filled(size) for size in SIZES]
     request = Request(BATCH, _FIELDS)  # type: ignore[arg-type]
     rates: list[list[float]] = [[] for _ in SIZES]
     for repeat in range(REPEATS):

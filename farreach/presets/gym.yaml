@@ -3,7 +3,7 @@ method: cqm
 task:
   name: gym
 budget:
-  updates: 2000
+  updates: 6000
   steps_per_update: 20
   warmup_steps: 19200
 actors:
