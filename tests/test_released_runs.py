@@ -1,9 +1,14 @@
 """Run directories that releases wrote must open whole, for good.
 
 Each archive in `released/` holds tiny runs, and in each an `expected.npz` with what its policy did.
+Logs have format 1 in `0.1.0` and 2 in `0.1.0-more`. So that the latter is small, its larger weights
+were rounded to powers of two before its policies were asked, and most of Adam's moments are zero.
 """
 
+import functools
+import io
 import json
+import lzma
 import tarfile
 from pathlib import Path
 
@@ -13,20 +18,42 @@ import redis
 
 import farreach
 from farreach.checkpoints import require_newest
+from tests.command_line import command
 
 RELEASED = Path(__file__).with_name("released")
-RUNS = [("0.1.0", name) for name in ("cqm-finished", "sac-stopped", "pa-sf-stopped")]
+RUNS = {
+    "0.1.0": ("cqm-finished", "sac-stopped", "pa-sf-stopped"),
+    "0.1.0-more": (
+        *("cqm-ant", "cqm-grid", "cqm-outside", "cqm-support-offline"),
+        *("cqm-subgoals", "cqm-subgoals-pictures-discrete"),
+        *("pa-cqm", "pa-cqm-curved-scene", "pa-cqm-objects-neither"),
+        *("cmd1", "crl", "crl-mlp-grid", "qrl", "qrl-grid", "sac-grid", "sac-plain"),
+        *("random", "tabular", "tabular-relaxed"),
+        *("pa-sf-no-alignment-loss", "pa-sf-no-diff", "pa-sf-unaligned"),
+        *("dbc", "misa", "skew-fit", "skew-fit-rad"),
+    ),
+}
+
+
+@functools.cache
+def contents(release):
+    return lzma.decompress((RELEASED / f"{release}.tar.xz").read_bytes())
 
 
 def unpack(release, name, folder):
-    with tarfile.open(RELEASED / f"{release}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return farreach.Run(folder / name)
+    with tarfile.open(fileobj=io.BytesIO(contents(release))) as archive:
+        members = [member for member in archive if member.name.split("/")[0] == name]
+        archive.extractall(folder, members, filter="data")
+    return folder / name
 
 
-@pytest.mark.parametrize(("release", "name"), RUNS)
-def test_its_policy_acts_as_it_did_and_it_trains_on_from_its_replay(release, name, tmp_path):
-    run = unpack(release, name, tmp_path)
+@pytest.mark.parametrize(("release", "name"), [(at, name) for at in RUNS for name in RUNS[at]])
+def test_its_policy_acts_as_it_did_and_it_trains_on_from_its_replay(
+    release, name, tmp_path, monkeypatch
+):
+    if release != "0.1.0":  # a report takes longer than all the rest
+        monkeypatch.setattr("farreach.reporting.render_report", lambda *_: "")
+    run = farreach.Run(unpack(release, name, tmp_path))
     policy, expected = farreach.load(run), np.load(run.path / "expected.npz")
     pair = expected["observation"], expected["goal"]
     assert policy.act(*pair) == pytest.approx(expected["action"], abs=1e-4)
@@ -45,8 +72,17 @@ def test_a_finished_run_is_reported_and_compared(tmp_path, finished_run):
     assert "cqm" in farreach.report(run, finished_run, out=tmp_path / "both.html").read_text()
 
 
+def test_a_sweep_finds_its_cells_finished_and_they_are_compared(tmp_path):
+    sweep = unpack("0.1.0-more", "sweep", tmp_path)
+    before = {path: path.stat().st_mtime_ns for path in sweep.glob("seed-*/**/*")}
+    status, out, _ = command("sweep", sweep / "experiment.yaml", "seed=0,1", "--out", sweep)
+    assert (status, out.count("finished")) == (0, 2)
+    assert {path: path.stat().st_mtime_ns for path in sweep.glob("seed-*/**/*")} == before
+    assert "sac" in farreach.report(sweep).read_text()
+
+
 def test_a_log_in_redis_opens_under_the_keys_of_the_first_release(tmp_path, start_redis):
-    run, url = unpack("0.1.0", "sac-stopped", tmp_path), start_redis().url
+    run, url = farreach.Run(unpack("0.1.0", "sac-stopped", tmp_path)), start_redis().url
     prefix = f"farreach:{{{json.loads((run.path / 'run.json').read_text())['id']}}}"
     with redis.Redis.from_url(url) as server:
         server.hset(f"{prefix}:owners", mapping={"generation": 1, "driver": "x", "trimmed": -1})
