@@ -1,5 +1,7 @@
 """These need torch and NumPy alone, so that they run on a bare GPU machine."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -28,6 +30,11 @@ CASES["sac discrete"] = (CELLS, {"reward": "sparse", "waves": 8})
 BODY = TaskSpec((29,), (2,), pixels=False, action_size=8, episode_steps=20, legs=4, pace=0.1)
 CASES["cqm with legs"] = (BODY, {})
 CASES["cqm with subgoals"] = (TaskSpec((4,), (2,), False, 2, 20), {})
+CASES["cqm with discrete subgoals"] = (replace(CELLS, goal_shape=(2,)), {})
+CASES["cqm on a grid, with support"] = (replace(CELLS, lattice=(3, 3)), {"support_weight": 1.0})
+CASES["tabular"] = (replace(CELLS, lattice=(3, 3)), {})
+CASES["pa-cqm curved"] = PICTURES, CASES["pa-cqm"][1] | {"curved": True, "latent_size": 4}
+CASES["pa-cqm with sac"] = PICTURES, CASES["pa-cqm"][1] | {"quasimetric": False, "latent_size": 3}
 
 
 @pytest.fixture(params=CASES)
