@@ -7,8 +7,9 @@ from torch import Tensor, nn
 
 from farreach.learners import heads
 from farreach.learners.all_pairs import l2_pairs, mrn_pairs
-from farreach.learners.critic_agent import Critic, CriticConfig, network
+from farreach.learners.critic_agent import Critic, CriticConfig
 from farreach.learners.inputs import rest_size
+from farreach.learners.layers import network
 from farreach.task import TaskSpec
 
 

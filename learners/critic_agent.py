@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import torch
@@ -38,11 +37,6 @@ class CriticConfig(InputsConfig):
         super().__post_init__()
         if not self.hidden or min(self.hidden) < 1:
             raise ValueError("hidden must list one positive width or more, such as [128, 128]")
-
-
-def network(*sizes: int) -> nn.Sequential:
-    layers = [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.SiLU())]
-    return nn.Sequential(*layers[:-1])
 
 
 class Critic(nn.Module):

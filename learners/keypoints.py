@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from farreach.learners.layers import centred
+
 STRIDE, FIELD = 2, 8  # pixels between two cells of a heat map, and pixels that each one sees
 _SHARPNESS = 4.0  # of the softmax, so that a new network can soon single out one cell
 _FEATURES = 16  # channels that heat maps are made from
@@ -55,7 +57,3 @@ class KeypointEncoder(nn.Module):
         chunks = (pictures,) if traced else pictures.split(_CHUNK)
         parts = [self.locate(centred(part)).places for part in chunks]
         return self.latents(torch.cat(parts))
-
-
-def centred(pictures: Tensor) -> Tensor:
-    return pictures.float().div_(255).sub_(0.5)

@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from farreach.learners.critic_agent import network
 from farreach.learners.inputs import floored_spread
 from farreach.learners.keypoints import KeypointEncoder
+from farreach.learners.layers import network
 from farreach.task import TaskSpec
 
 _RIDGE = 1e-6

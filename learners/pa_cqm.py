@@ -12,7 +12,8 @@ from farreach.errors import InputError
 from farreach.learners import curved, keypoint_losses
 from farreach.learners.cqm import CQM, CQMConfig
 from farreach.learners.cqm_agent import CQMAgent
-from farreach.learners.keypoints import KeypointEncoder, centred
+from farreach.learners.keypoints import KeypointEncoder
+from farreach.learners.layers import centred
 from farreach.learners.method import Batches, Context, Method, Phase
 from farreach.learners.optimiser import Optimiser
 from farreach.learners.pa_cqm_agent import PictureAgent

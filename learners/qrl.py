@@ -8,10 +8,11 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from farreach.batches import Request
-from farreach.learners.critic_agent import Critic, CriticConfig, network, taken
+from farreach.learners.critic_agent import Critic, CriticConfig, taken
 from farreach.learners.critic_method import CriticMethod
 from farreach.learners.distance_losses import step_excess
 from farreach.learners.heads import IQE
+from farreach.learners.layers import network
 from farreach.learners.method import Batches, Context
 from farreach.options import option
 from farreach.task import TaskSpec

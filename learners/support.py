@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from farreach.learners.features import FourierFeatures
+from farreach.learners.layers import network
 
 _BAND = (0.03, 0.5)
 _SCATTER = 30.0  # typical steps; wide, so that a crowded place does not outshine its approaches
@@ -17,13 +18,7 @@ class Support(nn.Module):
     def __init__(self, state_size: int) -> None:
         super().__init__()
         self.features = FourierFeatures(state_size, 48, *_BAND)
-        self.logit = nn.Sequential(
-            nn.Linear(self.features.size, 64),
-            nn.ReLU(),
-            nn.Linear(64, 64),
-            nn.ReLU(),
-            nn.Linear(64, 1),
-        )
+        self.logit = network(self.features.size, 64, 64, 1, activation=nn.ReLU)
 
     def forward(self, states: Tensor) -> Tensor:
         """How far outside the data each state lies, in nats: 0 within it."""

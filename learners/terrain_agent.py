@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from farreach.learners.agent import Agent
-from farreach.learners.critic_agent import network
 from farreach.learners.features import FourierFeatures
 from farreach.learners.heads import one_way_norm
+from farreach.learners.layers import network
 from farreach.task import TaskSpec
 
 _WIDTH, EMBEDDING = 128, 48

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from farreach.errors import InputError
+from farreach.learners.layers import centred
 
 LEAST_LOG_VARIANCE = math.log(0.001)
 LOG_DENSITY_LIMIT = 40.0
@@ -37,10 +38,6 @@ def _convolve(layers: nn.Module, maps: Tensor) -> Tensor:
     return result.permute(0, 2, 3, 1).float()
 
 
-def _centred(pictures: Tensor) -> Tensor:
-    return pictures.float().div_(255).sub_(0.5)
-
-
 class Encoder(nn.Module):
     def __init__(self, shape: tuple[int, ...], latent_size: int) -> None:
         super().__init__()
@@ -56,7 +53,7 @@ class Encoder(nn.Module):
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """The posterior's mean and log variance, each (batch, latent size)."""
-        maps = _convolve(self.convolutions, _centred(pictures))
+        maps = _convolve(self.convolutions, centred(pictures))
         mean, spread = self.head(maps.flatten(1)).chunk(2, dim=1)
         return mean, LEAST_LOG_VARIANCE + spread.abs()
 
@@ -97,7 +94,7 @@ class Decoder(nn.Module):
         """Summed over each picture, whose values count from 0 to 1."""
         rows, columns, _ = self._tiles
         tiles = pictures.reshape(-1, rows, _TILE, columns, 3 * _TILE).transpose(2, 3).flatten(1)
-        return mse_loss(self(latents, domains), _centred(tiles), reduction="none").sum(1)
+        return mse_loss(self(latents, domains), centred(tiles), reduction="none").sum(1)
 
     def paint(self, latents: Tensor, domains: Tensor) -> Tensor:
         """The decoded pictures."""
