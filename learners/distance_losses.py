@@ -3,6 +3,8 @@
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+_MULTIPLIER_RATE = 0.02  # of its logarithm
+
 
 def backward_infonce(distances: Tensor, sources: Tensor, temperature: float) -> Tensor:
     """`lse_i f_ij − f_jj` with `f = −d / temperature`: each goal must pick out its own state.
@@ -24,6 +26,11 @@ def spread(distances: Tensor) -> Tensor:
 def step_excess(distances: Tensor) -> Tensor:
     """`relu(d(s, s′) − 1)²`: a state is at most one step from the next."""
     return (distances - 1).relu().square().mean()
+
+
+def multiplier_change(excess: Tensor, tolerance: float) -> Tensor:
+    """What to add to the log of `step_excess`'s weight, to hold that loss at `tolerance²`."""
+    return _MULTIPLIER_RATE * (excess / tolerance**2 - 1).clamp(max=1)
 
 
 def trap(distances: Tensor, onward: Tensor, least_progress: float) -> Tensor:

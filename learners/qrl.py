@@ -10,7 +10,7 @@ from torch.nn.functional import softplus
 from farreach.batches import Request
 from farreach.learners.critic_agent import Critic, CriticConfig, taken
 from farreach.learners.critic_method import CriticMethod
-from farreach.learners.distance_losses import step_excess
+from farreach.learners.distance_losses import multiplier_change, step_excess
 from farreach.learners.heads import IQE
 from farreach.learners.layers import network
 from farreach.learners.method import Batches, Context
@@ -18,7 +18,6 @@ from farreach.options import option
 from farreach.task import TaskSpec
 
 _GAIN = 10.0  # latents are in steps, and span far more than a new network's outputs
-_MULTIPLIER_RATE = 0.02  # of its logarithm
 _KNEE = 5.0  # the spread's horizon over the width of its bend
 
 
@@ -117,9 +116,8 @@ class QRL(CriticMethod[QRLConfig]):
         self.optimiser.minimise(
             losses["spread"] + multiplier * losses["step"] + config.model_weight * losses["model"]
         )
-        with torch.no_grad():
-            violation = self.context.group.mean(losses["step"]) / config.tolerance**2 - 1
-            self.log_multiplier += _MULTIPLIER_RATE * violation.clamp(max=1)
+        excess = self.context.group.mean(losses["step"].detach())
+        self.log_multiplier += multiplier_change(excess, config.tolerance)
         logged = {"multiplier": multiplier} | {name: loss.detach() for name, loss in losses.items()}
         if self.spec.discrete:
             return logged

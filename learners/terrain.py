@@ -21,7 +21,6 @@ _LEAST_PROGRESS = 0.3
 _SCATTER = 1.5  # the deviation of the places that the ground's edge is learned from
 _GROUND_WEIGHT = 20.0
 _TRAP_DELAY = 0.1  # of the run: until the body walks, there is no distance to search for traps
-_MULTIPLIER_RATE = 0.02
 
 
 class TerrainCQM(Method[CQMConfig]):
@@ -79,8 +78,8 @@ class TerrainCQM(Method[CQMConfig]):
         self.optimiser.minimise(torch.stack([losses[at] * weights[at] for at in losses]).sum())
         with torch.no_grad():
             scouts.advance(ring, onward)
-            excess = group.mean(losses["step"]) / _TOLERANCE**2
-            self.log_multiplier += _MULTIPLIER_RATE * (excess.clamp(max=2) - 1)
+            excess = group.mean(losses["step"])
+            self.log_multiplier += distance_losses.multiplier_change(excess, _TOLERANCE)
         return {name: loss.detach() for name, loss in losses.items()} | {"multiplier": multiplier}
 
     def normal(self, like: Tensor) -> Tensor:
