@@ -81,8 +81,9 @@ class SubgoalCQM(TerrainCQM):
 
     def _train(self, batches: Batches) -> dict[str, Tensor]:
         policy, steps, seen = self.policy, batches["steps"], batches["seen"]
-        missed = (policy.locator(seen["observation"]) - seen["achieved"].flatten(1)).abs().mean()
-        self.locator_optimiser.minimise(missed := missed / policy.stride)
+        errors = policy.locator(seen["observation"]) - seen["achieved"].flatten(1)
+        missed = errors.abs().mean() / policy.stride
+        self.locator_optimiser.minimise(missed)
         earlier, later = steps["achieved"].flatten(1), steps["future_achieved"].flatten(1)
         losses = self.learn_distance(earlier, later, steps["future_steps"] / policy.stride_steps)
         legs = self._legs(steps)

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from farreach.batches import Request
 from farreach.errors import InputError
@@ -35,6 +35,7 @@ class TabularAgent(Agent):
     """A code is a cell's number. The weights are counts, which `load` turns into distances."""
 
     hits: Tensor  # (from, to): stretches of episodes that led there
+    times: Tensor  # (from, to): the sum of the steps that those took
     moves: Tensor  # (from, action): the cell that it was seen to lead to
 
     def __init__(
@@ -43,8 +44,7 @@ class TabularAgent(Agent):
         super().__init__(spec)
         self._lattice, self._temperature, self._relax = lattice, temperature, relax
         cells = math.prod(lattice)
-        # The sum of the steps that `hits` took.
-        self.times = nn.Parameter(torch.zeros(cells, cells), requires_grad=False)
+        self.register_buffer("times", torch.zeros(cells, cells))
         self.register_buffer("hits", torch.zeros(cells, cells))
         self.register_buffer("moves", torch.arange(cells)[:, None].repeat(1, spec.action_size))
         self._distances = torch.zeros(cells, cells)
