@@ -46,8 +46,9 @@ class CurvedAgent(PictureAgent):
 
     def __init__(self, spec: TaskSpec, encoder: KeypointEncoder, pilot: Agent) -> None:
         super().__init__(spec, encoder, pilot)
-        nudges = torch.tensor(list(itertools.product(_NUDGES, repeat=spec.action_size)))
-        self.register_buffer("nudges", nudges, persistent=False)
+        if isinstance(pilot, CQMAgent):  # `sac` may have far too many dimensions for these
+            nudges = torch.tensor(list(itertools.product(_NUDGES, repeat=spec.action_size)))
+            self.register_buffer("nudges", nudges, persistent=False)
 
     def act(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
         size = self._size

@@ -10,7 +10,7 @@ from torch import Tensor
 from farreach.batches import Request
 from farreach.errors import InputError
 from farreach.learners import curved, keypoint_losses
-from farreach.learners.cqm import CQM, CQMConfig
+from farreach.learners.cqm import CQM, CQMConfig, plans_on_states
 from farreach.learners.cqm_agent import CQMAgent
 from farreach.learners.keypoints import KeypointEncoder
 from farreach.learners.layers import centred
@@ -110,6 +110,11 @@ class PACQM(Method[PACQMConfig]):
             raise InputError(
                 "pa-cqm needs pictures as observations and goals. For states, use method=cqm."
             )
+        if spec.discrete:
+            raise InputError(
+                "pa-cqm needs continuous actions. With discrete ones, give goals as coordinates "
+                "and use method=cqm."
+            )
         if config.alignment and spec.domains < 2:
             raise InputError(
                 "pa-cqm aligns two training domains or more, and this task has one. "
@@ -121,6 +126,11 @@ class PACQM(Method[PACQMConfig]):
                 f"{spec.action_size} dimensions, and at most twice agent.keypoints."
             )
         pilot, pilot_config, seen = _pilot(config, spec)
+        if config.quasimetric and not plans_on_states(seen):
+            raise InputError(
+                f"pa-cqm tries every corner of the action box, and {spec.action_size} dimensions "
+                "are too many. Set agent.quasimetric=false, or use method=pa-sf."
+            )
         agent = curved.CurvedAgent if config.curved else PictureAgent
         policy = agent(spec, _encoder(config, spec), pilot.build_policy(pilot_config, seen))
         if isinstance(policy.pilot, CQMAgent):

@@ -1,6 +1,7 @@
 """`pa-cqm` with real actors and replay, in a corridor small enough to learn in seconds."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,7 +16,9 @@ from farreach.evaluator import Evaluator
 from farreach.learners import keypoint_losses
 from farreach.learners.group import Group
 from farreach.learners.learner import Learner
+from farreach.learners.pa_cqm import PACQM, PACQMConfig
 from farreach.rollout import Grant
+from farreach.task import TaskSpec
 from tests.rollouts import replay_of
 from tests.tiny import VISUAL_MAZE
 
@@ -137,6 +140,18 @@ def test_motion_that_one_domain_alone_shows_is_ignored():
 def test_what_it_cannot_learn_is_refused_with_a_remedy(preset, keys, remedy):
     with pytest.raises(InputError, match=remedy):
         make_plan(load_experiment(preset, {"method": "pa-cqm"} | keys))
+
+
+def test_actions_that_its_pilot_cannot_try_are_refused_with_a_remedy_that_works():
+    spec = TaskSpec((24, 24, 3), None, pixels=True, action_size=14, episode_steps=9, domains=2)
+    config = PACQMConfig(latent_size=14, keypoints=7, curved=True)
+    with pytest.raises(InputError, match="continuous actions"):
+        PACQM.build_policy(config, replace(spec, action_size=4, discrete=True))
+    with pytest.raises(InputError, match=r"agent\.quasimetric=false"):
+        PACQM.build_policy(config, spec)
+    policy = PACQM.build_policy(replace(config, quasimetric=False), spec)
+    picture = np.zeros((1, *spec.observation_shape), np.uint8)
+    assert policy.towards(picture)(picture).shape == (1, 14)
 
 
 @pytest.mark.parametrize("preset", ARMS)
