@@ -10,6 +10,7 @@ from torch import Tensor
 
 from farreach.learners.agent import Agent
 from farreach.learners.cqm_agent import CQMAgent
+from farreach.learners.group import Group
 from farreach.learners.keypoints import KeypointEncoder
 from farreach.learners.pa_cqm_agent import PictureAgent
 from farreach.task import TaskSpec
@@ -20,18 +21,18 @@ _NUDGES = (0.0, -0.15, 0.15, -0.5, 0.5)  # tried on each axis of the action; the
 _NEAR = 1.0  # steps from the goal's latent, in every coordinate
 
 
-def stretch_loss(latents: Tensor, actions: Tensor) -> Tensor:
+def stretch_loss(latents: Tensor, actions: Tensor, group: Group) -> Tensor:
     """`|mean ‖z′ − z‖ − mean ‖a‖|`: latents are counted in steps, whichever way actions lead."""
-    stretch: Tensor = latents.diff(dim=2).norm(dim=-1).mean() - actions.norm(dim=-1).mean()
-    return _STRETCH_WEIGHT * stretch.abs()
+    stretch = latents.diff(dim=2).norm(dim=-1).mean() - actions.norm(dim=-1).mean()
+    return _STRETCH_WEIGHT * group.mean(stretch).abs()
 
 
-def volume_loss(latents: Tensor) -> Tensor:
+def volume_loss(latents: Tensor, group: Group) -> Tensor:
     """`−½ log det(C + floor)`, with `C` the latents' covariance over their mean variance.
 
     Without it every keypoint settles on the body's centre, which is the same in several poses.
     """
-    points = latents.mean(dim=0).flatten(0, 1)
+    points = group.gather(latents.mean(dim=0).flatten(0, 1))
     points = points - points.mean(dim=0)
     covariance = points.T @ points / (points.square().sum(dim=0).mean() + 1e-9)
     floor = _FLOOR * torch.eye(len(covariance), device=covariance.device)

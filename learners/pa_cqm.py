@@ -186,7 +186,9 @@ class PACQM(Method[PACQMConfig]):
         places = torch.stack([places[0], places[1] - 1])
         latents = self.encoder.latents(places)  # (view, row, time, size)
         driven = latents if config.curved else latents[..., : self.spec.action_size]
-        action_loss = curved.stretch_loss if config.curved else keypoint_losses.action_loss
+        action_loss = keypoint_losses.action_loss
+        if config.curved:
+            action_loss = partial(curved.stretch_loss, group=group)
         rows = torch.arange(len(pictures), device=pair.device) + group.rank * len(pictures)
         losses = {
             "motion": keypoint_losses.motion_loss(
@@ -201,7 +203,7 @@ class PACQM(Method[PACQMConfig]):
         if self.sketcher:
             losses["sketch"] = self.sketcher.loss(latents, pictures, steps["domain"])
         if config.curved:
-            losses["volume"] = curved.volume_loss(latents)
+            losses["volume"] = curved.volume_loss(latents, group)
         elif self.sketcher:
             losses["slowness"] = latents[..., self.spec.action_size :].diff(dim=2).square().mean()
         # Keypoints that stand still are aligned too, so they must first find something that moves.

@@ -22,6 +22,7 @@ BODY = TaskSpec((17,), (2,), pixels=False, action_size=2, episode_steps=20, legs
 CASES["cqm with legs"] = (BODY, 2)
 CASES["cqm with subgoals"] = (TaskSpec((2,), (2,), False, 2, 20), 2)
 KEYS = {"crl": {"loss": "symmetric", "penalty": 0.1}}
+CASES["pa-cqm curved"], KEYS["pa-cqm curved"] = (PICTURES, 1), {"curved": True}
 
 
 def share(request, spec, group, rng):
@@ -55,6 +56,9 @@ def gradients(name, group):
     config = method_class.Config(**KEYS.get(name, {}))
     recipe = Recipe(method_class, config, spec, seed=0, updates=100, block=1)
     method, rng = recipe.build(group, torch.Generator()), np.random.default_rng(0)
+    optimisers = [each for each in method.modules() if isinstance(each, Optimiser)]
+    for optimiser in optimisers:  # so that the losses which begin late count too
+        optimiser.steps.fill_(1000)
     with pytest.MonkeyPatch.context() as patch:  # noise is each learner's own, so leave it out
         patch.setattr(
             torch, "randn", lambda *size, generator=None, **rest: torch.zeros(*size, **rest)
@@ -64,8 +68,7 @@ def gradients(name, group):
             phase.update(
                 {key: share(each, spec, group, rng) for key, each in phase.requests.items()}
             )
-    moments = [each.mean for each in method.modules() if isinstance(each, Optimiser)]
-    return 10 * torch.cat(moments).numpy()
+    return 10 * torch.cat([optimiser.mean for optimiser in optimisers]).numpy()
 
 
 def learner(rank, place):
