@@ -1,9 +1,52 @@
+import numpy as np
 import torch
 
 from farreach.config.load import load_experiment
 from farreach.learners import curved
 from farreach.learners.group import Group
+from farreach.learners.learner import Learner, Recipe
+from farreach.learners.pa_cqm import PACQM, PACQMConfig
+from farreach.rollout import Rollout
+from farreach.task import TaskSpec
+from tests.rollouts import replay_of
 from tests.test_checking import REACHER
+
+HINGE = TaskSpec((20, 20, 3), None, pixels=True, action_size=1, episode_steps=10, domains=2)
+TURN = 0.25  # radians for a full action
+
+
+def drawn(angles, shade):
+    """The red tip of a hinge, on grey."""
+    tips = 9.5 + 5 * np.stack([np.sin(angles), np.cos(angles)], axis=1)
+    squared = np.square(np.indices((20, 20)) - tips[..., None, None]).sum(axis=1)
+    tip = np.exp(-squared / 4)[..., None]
+    return (tip * (255, 0, 0) + (1 - tip) * shade).astype(np.uint8)
+
+
+def test_it_learns_to_turn_a_hinge_to_any_angle_and_rest_there(tmp_path):
+    rng = np.random.default_rng(0)
+    actions = rng.uniform(-1, 1, (60, 10))
+    angles = np.column_stack([rng.uniform(0, 2 * np.pi, 60), TURN * actions]).cumsum(axis=1)
+    seen = np.stack([drawn(angles.ravel(), shade) for shade in (40, 120)])
+    rollout = Rollout(
+        *(0, 0, 0, 0),
+        domains=np.arange(2),
+        lengths=np.full(60, 10),
+        action=actions.reshape(-1, 1),
+        observation=seen,
+        achieved=None,
+        desired=seen[:, :60],
+        terminated=np.zeros((2, 60), bool),
+    )
+    config = PACQMConfig(curved=True, encoder_width=8, batch_size=32, encoder_updates=250)
+    learner = Learner(Recipe(PACQM, config, HINGE, seed=0, updates=350, block=50))
+    learner.train(350, replay_of(tmp_path, [rollout], capacity=2000, spec=HINGE))
+
+    at, goals = rng.uniform(0, 2 * np.pi, (2, 40))
+    control = learner.method.policy.towards(drawn(goals, 80))
+    for _ in range(20):
+        at += TURN * control(drawn(at, 80))[:, 0]
+    assert np.mean(np.cos(at - goals) > np.cos(0.15)) > 0.85  # a flat chart gets under a half
 
 
 def test_latents_that_fill_every_axis_cost_less_than_flat_ones_at_any_scale():
