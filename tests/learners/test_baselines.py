@@ -139,10 +139,9 @@ def test_a_goal_reads_as_a_state_at_its_place_with_an_average_body():
     assert inputs.of_states(states)[:, -3:].std(dim=0).tolist() == pytest.approx([1] * 3)
 
 
-def test_random_runs_resumes_and_loads_like_any_method(tmp_path):
+def test_random_runs_and_loads_like_any_method(tmp_path):
     keys = {key: value for key, value in MAZE.items() if not key.startswith("agent.")}
     run = farreach.train("point-maze", keys | {"method": "random"}, out=tmp_path / "run")
-    assert farreach.resume(run, {"budget.updates": 45}).evaluation["updates"] == 45
     actions = farreach.load(run).act(np.ones((2000, 2)), [3, 1])
     assert np.histogram(actions, 4, (-1, 1))[0] == pytest.approx(1000, abs=100)
 

@@ -22,6 +22,7 @@ BODY = TaskSpec((17,), (2,), pixels=False, action_size=2, episode_steps=20, legs
 CASES["cqm with legs"] = (BODY, 2)
 CASES["cqm with subgoals"] = (TaskSpec((2,), (2,), False, 2, 20), 2)
 KEYS = {"crl": {"loss": "symmetric", "penalty": 0.1}}
+KEYS["pa-sf"] = {"mmd_weight": 1e3, "diff_weight": 1e2}  # or the reconstruction would drown them
 CASES["pa-cqm curved"], KEYS["pa-cqm curved"] = (PICTURES, 1), {"curved": True}
 
 

@@ -1,19 +1,14 @@
 """Skew-Fit, PA-SF and the ablations, on a red spot that moves over two backgrounds."""
 
-import os
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-import torch.distributed as dist
 
 from farreach.errors import InputError
 from farreach.learners import vae
 from farreach.learners.alignment import diff_loss, mmd_loss
-from farreach.learners.group import Group
 from farreach.learners.latent_control import Epoch
 from farreach.learners.skew_fit_config import SkewFitConfig
 from farreach.registry import METHODS
@@ -127,38 +122,6 @@ def test_the_default_schedule_is_the_published_one():
     assert Epoch.of(25_000, SkewFitConfig()) == Epoch(25_200, 26_700, 11)
 
 
-def vae_gradient(group):
-    """Every learner draws the same batches, and keeps its share of each domain."""
-    method = build("pa-sf", replace(CONFIG, mmd_weight=1e3, mmd_ramp=0, diff_weight=1e2), group)
-    batches, noise = batches_for(method, method.phase(0)), torch.randn(8, 2)
-    own = slice(group.rank, None, group.size)
-    share = {name: {k: v[own] for k, v in batch.items()} for name, batch in batches.items()}
-    tuples = batches["aligned"]["observation"]
-    share["aligned"] = {"observation": tuples.chunk(group.size)[group.rank]}
-    loss, _ = method.vae_loss(share, noise[own])
-    return group.mean_each(torch.autograd.grad(loss, list(method.encoder.parameters())))
-
-
-def shared_gradient(rank, folder):
-    dist.init_process_group("gloo", f"file://{folder}/group", rank=rank, world_size=2)
-    try:
-        return vae_gradient(Group(rank, 2))
-    finally:
-        dist.destroy_process_group()
-
-
-def test_two_learners_give_the_gradient_of_one(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
-    other = subprocess.Popen([sys.executable, __file__, tmp_path])
-    try:
-        shared = shared_gradient(0, tmp_path)
-    finally:
-        other.kill()
-        other.wait()
-    torch.testing.assert_close(shared, vae_gradient(Group()), rtol=1e-3, atol=1e-3)
-
-
 @pytest.mark.parametrize(
     ("spec", "remedy"),
     [(replace(SPEC, domains=1), "skew-fit"), (TaskSpec((2,), None, False, 2, 50), "method=sac")],
@@ -166,7 +129,3 @@ def test_two_learners_give_the_gradient_of_one(tmp_path, monkeypatch):
 def test_unsuitable_tasks_are_refused(spec, remedy):
     with pytest.raises(InputError, match=remedy):
         METHODS["pa-sf"].load().build_policy(CONFIG, spec)
-
-
-if __name__ == "__main__":  # the second of two learners
-    shared_gradient(1, sys.argv[1])
