@@ -10,9 +10,10 @@ from torch import Tensor
 from farreach.batches import Request
 from farreach.errors import InputError
 from farreach.learners import curved, keypoint_losses
-from farreach.learners.cqm import CQM, CQMConfig
+from farreach.learners.cqm import CQM, CQMConfig, plans_on_states
 from farreach.learners.cqm_agent import CQMAgent
-from farreach.learners.keypoints import KeypointEncoder, centred
+from farreach.learners.keypoints import KeypointEncoder
+from farreach.learners.layers import centred
 from farreach.learners.method import Batches, Context, Method, Phase
 from farreach.learners.optimiser import Optimiser
 from farreach.learners.pa_cqm_agent import PictureAgent
@@ -109,6 +110,11 @@ class PACQM(Method[PACQMConfig]):
             raise InputError(
                 "pa-cqm needs pictures as observations and goals. For states, use method=cqm."
             )
+        if spec.discrete:
+            raise InputError(
+                "pa-cqm needs continuous actions. With discrete ones, give goals as coordinates "
+                "and use method=cqm."
+            )
         if config.alignment and spec.domains < 2:
             raise InputError(
                 "pa-cqm aligns two training domains or more, and this task has one. "
@@ -120,6 +126,11 @@ class PACQM(Method[PACQMConfig]):
                 f"{spec.action_size} dimensions, and at most twice agent.keypoints."
             )
         pilot, pilot_config, seen = _pilot(config, spec)
+        if config.quasimetric and not plans_on_states(seen):
+            raise InputError(
+                f"pa-cqm tries every corner of the action box, and {spec.action_size} dimensions "
+                "are too many. Set agent.quasimetric=false, or use method=pa-sf."
+            )
         agent = curved.CurvedAgent if config.curved else PictureAgent
         policy = agent(spec, _encoder(config, spec), pilot.build_policy(pilot_config, seen))
         if isinstance(policy.pilot, CQMAgent):
@@ -175,7 +186,9 @@ class PACQM(Method[PACQMConfig]):
         places = torch.stack([places[0], places[1] - 1])
         latents = self.encoder.latents(places)  # (view, row, time, size)
         driven = latents if config.curved else latents[..., : self.spec.action_size]
-        action_loss = curved.stretch_loss if config.curved else keypoint_losses.action_loss
+        action_loss = keypoint_losses.action_loss
+        if config.curved:
+            action_loss = partial(curved.stretch_loss, group=group)
         rows = torch.arange(len(pictures), device=pair.device) + group.rank * len(pictures)
         losses = {
             "motion": keypoint_losses.motion_loss(
@@ -190,7 +203,7 @@ class PACQM(Method[PACQMConfig]):
         if self.sketcher:
             losses["sketch"] = self.sketcher.loss(latents, pictures, steps["domain"])
         if config.curved:
-            losses["volume"] = curved.volume_loss(latents)
+            losses["volume"] = curved.volume_loss(latents, group)
         elif self.sketcher:
             losses["slowness"] = latents[..., self.spec.action_size :].diff(dim=2).square().mean()
         # Keypoints that stand still are aligned too, so they must first find something that moves.
