@@ -4,16 +4,18 @@ from importlib.util import find_spec
 
 from farreach.errors import InputError
 
-_PACKAGES = {
+_MODULES = {
     "onnx": ("onnx", "onnxruntime"),
+    "peers": ("stable_baselines3", "torchrl", "pandas", "pyarrow", "tree", "lz4", "ormsgpack"),
     "tensorboard": ("tensorboard",),
     "video": ("av",),
 }
 
 
 def require(extra: str, needed_by: str) -> None:
-    if missing := " ".join(name for name in _PACKAGES[extra] if find_spec(name) is None):
+    if missing := [name for name in _MODULES[extra] if find_spec(name) is None]:
+        packages = " ".join(missing).replace("tree", "dm-tree")
         raise InputError(
-            f"{needed_by} needs the extra `{extra}`. Run `pip install {missing}`, "
+            f"{needed_by} needs the extra `{extra}`. Run `pip install {packages}`, "
             f"or `pip install '.[{extra}]'` in farreach's folder."
         )

@@ -21,7 +21,6 @@ _PARTNERS = 6  # unrelated states that each state is pushed away from
 _SHARE = 8  # transitions in a batch for each contrastive pair, and for each scout
 _TEMPERATURE = 5.0  # steps
 _TOLERANCE = 0.12  # steps: the root mean square by which a transition may exceed one
-_MULTIPLIER_RATE = 0.02  # of its logarithm
 _LEAST_PROGRESS = 0.3  # steps; a scout that gains less is trapped
 _TRAP_DELAY = 600  # updates before the distance is worth searching for traps
 _MAX_ACTIONS = 4  # dimensions; the agent tries every corner of the action box
@@ -124,12 +123,12 @@ class CQM(Method[CQMConfig]):
         with torch.no_grad():
             ahead, onward = policy.options(scouts.states, scout_goal)
 
-        partners = self._rows(here)[:, None] + torch.arange(1, _PARTNERS + 1, device=here.device)
+        partners = group.rows(here)[:, None] + torch.arange(1, _PARTNERS + 1, device=here.device)
         everyone = group.gather(there)
         others = everyone.index_select(0, partners.flatten() % len(everyone))
         losses = {
             "contrast": self.contrast(
-                self.head(group.gather(earlier), later[:, None]), self._rows(later)
+                self.head(group.gather(earlier), later[:, None]), group.rows(later)
             ),
             "spread": self.spread(self.head(here[:, None], others.unflatten(0, partners.shape))),
             "step": distance_losses.step_excess(self.head(here, there)),
@@ -155,10 +154,6 @@ class CQM(Method[CQMConfig]):
         )
         with torch.no_grad():
             scouts.advance(ahead, onward)
-            violation = group.mean(losses["step"]) / _TOLERANCE**2 - 1
-            self.log_multiplier += _MULTIPLIER_RATE * violation.clamp(max=1)
+            excess = group.mean(losses["step"])
+            self.log_multiplier += distance_losses.multiplier_change(excess, _TOLERANCE)
         return {"multiplier": multiplier, **{name: loss.detach() for name, loss in losses.items()}}
-
-    def _rows(self, own: Tensor) -> Tensor:
-        """Where this learner's rows lie among those of all learners."""
-        return torch.arange(len(own), device=own.device) + self.context.group.rank * len(own)

@@ -5,12 +5,13 @@ import math
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from farreach.learners.agent import Agent, boltzmann, tensor
 from farreach.learners.dynamics import BAND, Dynamics
 from farreach.learners.features import FourierFeatures
 from farreach.learners.heads import Head, one_way_norm
+from farreach.learners.layers import network
 from farreach.learners.support import Support
 from farreach.policy import Controller
 from farreach.task import Array, TaskSpec
@@ -44,13 +45,7 @@ class CQMAgent(Agent):
         band, model_band = ((0.03, 1.4), (0.2, 2.2)) if spec.lattice else ((0.02, 0.55), BAND)
         self.features = FourierFeatures(self._state_size, 47, *(at / coarseness for at in band))
         self._gain = _GAIN * coarseness
-        self.encoder = nn.Sequential(
-            nn.Linear(self.features.size, _WIDTH),
-            nn.SiLU(),
-            nn.Linear(_WIDTH, _WIDTH),
-            nn.SiLU(),
-            nn.Linear(_WIDTH, _EMBEDDING),
-        )
+        self.encoder = network(self.features.size, _WIDTH, _WIDTH, _EMBEDDING)
         self.dynamics = Dynamics(self._state_size, spec.action_size, band=model_band)
         # Only corners: one that a wall blocks on one axis still moves on the others, so an error
         # of the model beside a wall does not stop the agent.

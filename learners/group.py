@@ -27,6 +27,10 @@ class Group:
         slots = [rows if rank == self.rank else torch.zeros_like(rows) for rank in range(self.size)]
         return _sum(torch.cat(slots))
 
+    def rows(self, own: Tensor) -> Tensor:
+        """Where this learner's rows lie in what `gather` gives."""
+        return torch.arange(len(own), device=own.device) + self.rank * len(own)
+
     def mean(self, value: Tensor) -> Tensor:
         """The mean over learners. Gradients flow through it."""
         return value if self.size == 1 else _sum(value) / self.size

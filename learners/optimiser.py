@@ -37,6 +37,7 @@ class Optimiser(nn.Module):
         self.register_buffer("mean", torch.zeros(sum(self._sizes)))
         self.register_buffer("square", torch.zeros(sum(self._sizes)))
         self.register_buffer("steps", torch.zeros(len(self._sizes)))
+        self._views: tuple[int, list[Tensor], list[Tensor], list[Tensor]] = (0, [], [], [])
 
     def minimise(self, loss: Tensor) -> None:
         """Take one step. Only this optimiser's parameters get gradients."""
@@ -46,13 +47,14 @@ class Optimiser(nn.Module):
             if self._limit is not None:
                 scale = (self._limit / nn.utils.get_total_norm(means)).clamp(max=1)
                 means = [scale * gradient for gradient in means]
+            mean, square, steps = self._by_parameter()
             adam(
                 self._trained,
                 [gradient.contiguous() for gradient in means],
-                self._parts(self.mean),
-                self._parts(self.square),
+                mean,
+                square,
                 [],
-                list(self.steps.unbind()),
+                steps,
                 fused=True,
                 capturable=self.steps.is_cuda,
                 amsgrad=False,
@@ -63,6 +65,12 @@ class Optimiser(nn.Module):
                 eps=1e-8,
                 maximize=False,
             )
+
+    def _by_parameter(self) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
+        """Views of the buffers. Making them costs as much as the step, so they are kept."""
+        if self._views[0] != (place := self.mean.data_ptr()):  # as after a move to the device
+            self._views = place, self._parts(self.mean), self._parts(self.square), [*self.steps]
+        return self._views[1:]
 
     def _parts(self, flat: Tensor) -> list[Tensor]:
         parts = flat.split(self._sizes)

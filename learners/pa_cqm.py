@@ -189,7 +189,7 @@ class PACQM(Method[PACQMConfig]):
         action_loss = keypoint_losses.action_loss
         if config.curved:
             action_loss = partial(curved.stretch_loss, group=group)
-        rows = torch.arange(len(pictures), device=pair.device) + group.rank * len(pictures)
+        rows = group.rows(pictures)
         losses = {
             "motion": keypoint_losses.motion_loss(
                 log_heat, keypoint_losses.shared_motion(pictures)

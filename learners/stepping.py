@@ -73,5 +73,5 @@ class GraphStepper(EagerStepper):
         # Thread-local, since the prefetching thread pins memory meanwhile.
         with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
             losses = super()._update(phase, inputs)
-            outputs = torch.stack(list(losses.values()))
+            outputs = torch.stack(list(losses.values())) if losses else torch.empty(0)
         self._graphs[phase.name] = (graph, inputs, list(losses), outputs)

@@ -56,7 +56,7 @@ class TerrainCQM(Method[CQMConfig]):
         shifted = torch.stack([everyone.roll(shift + 1, dims=0) for shift in range(_PARTNERS)])
         others = shifted.chunk(group.size, dim=1)[group.rank]
         table = way(group.gather(here[::_SHARE]), there[::_SHARE, None])
-        sources = torch.arange(len(table), device=table.device) + group.rank * len(table)
+        sources = group.rows(table)
         losses = {
             "contrast": distance_losses.backward_infonce(table, sources, _TEMPERATURE),
             "spread": distance_losses.spread(way(here, others)),

@@ -20,6 +20,7 @@ Out = Annotated[
 ]
 Backend = StrEnum("Backend", ["files", "redis"])
 Mode = StrEnum("Mode", ["collection", "training"])
+Comparison = StrEnum("Comparison", ["actor", "replay", "sac", "sac-ray", "mrn", "learner", "far"])
 Factor = StrEnum("Factor", ["actors", "shards", "learners", "nodes"])
 
 
@@ -45,6 +46,28 @@ def _close(folder: Path, study: str, rows: Sequence[Row], **about: Any) -> None:
 
 def _public(words: Sequence[str] | None) -> list[str]:
     return [word for word in words or () if "://" not in word]  # a URL may hold a password
+
+
+@app.command()
+def speed(
+    row: Annotated[list[Comparison] | None, typer.Option(help="By default all.")] = None,
+    repeats: Annotated[int, typer.Option(min=1, help="Turns that each side takes.")] = 5,
+    seconds: Annotated[float, typer.Option(min=0.01, max=600, help="Scales a turn.")] = 2,
+    seed: Annotated[int, typer.Option(min=0, max=2**31, help="Of data and training.")] = 0,
+    out: Out = None,
+) -> None:
+    """farreach beside Gymnasium, Stable-Baselines3, TorchRL, RLlib and its own limits."""
+    from farreach import machine
+    from farreach.bench.speed import study
+    from farreach.bench.speed.turns import Effort
+
+    names, rows = list(dict.fromkeys(map(str, row or Comparison))), []
+    study.check(names)
+    folder, about = _open(out, "speed"), {"seed": seed, "peers": study.peer_versions()}
+    for more in study.measure(names, Effort(repeats, seconds, seed)):
+        rows += more
+        write_results(folder, "speed", machine.hardware(), rows, **about)  # in case it is stopped
+    _close(folder, "speed", rows, **about)
 
 
 @app.command()

@@ -12,9 +12,9 @@ from farreach.actors.actor import Actor
 from farreach.bench.results import Row
 from farreach.bench.speed.turns import OURS, Effort, compare, timed
 from farreach.config.load import load_experiment
+from farreach.deploy.plan import make_plan
 from farreach.envs.ant.physics import HEIGHTS, SUBSTEPS, AntSimulation, describe
 from farreach.learners.learner import Learner
-from farreach.deploy.plan import make_plan
 from farreach.policy import Policy
 from farreach.rollout import Grant, Rollout
 from farreach.task import Array, Task

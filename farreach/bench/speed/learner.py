@@ -25,7 +25,10 @@ _STRETCH = 2  # the limit's turn, in such seconds
 
 
 def measure(effort: Effort) -> list[Row]:
-    keys = BARE | {"seed": effort.seed, "budget.updates": max(200, round(_UPDATES * effort.seconds))}
+    keys = BARE | {
+        "seed": effort.seed,
+        "budget.updates": max(200, round(_UPDATES * effort.seconds)),
+    }
     words = [f"{key}={value}" for key, value in keys.items()]
     plan = make_plan(load_experiment("point-maze", parse_overrides(words)))
     own, *others = cores()

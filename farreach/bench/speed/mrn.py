@@ -1,11 +1,8 @@
-"""The all-pairs MRN head, forward and backward, against broadcasting. It needs torch alone.
-
-On a bare GPU machine, from a checkout: `python -m farreach.bench.speed.mrn`
-"""
+"""The all-pairs MRN head, forward and backward, against broadcasting."""
 
 import itertools
+import os
 from collections.abc import Callable
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -38,7 +35,9 @@ def measure(effort: Effort, batches: tuple[int, ...] = BATCHES) -> list[Row]:
 
 def _pass(side: str, batch: int, part: int) -> Callable[[], int]:
     generator = torch.Generator().manual_seed(0)
-    x, y = (each.requires_grad_() for each in torch.randn(2, batch, PARTS * part, generator=generator))
+    x, y = (
+        each.requires_grad_() for each in torch.randn(2, batch, PARTS * part, generator=generator)
+    )
     weights = torch.randn(batch, batch, generator=generator)
 
     def work() -> int:
@@ -49,6 +48,7 @@ def _pass(side: str, batch: int, part: int) -> Callable[[], int]:
 
 
 def peak_bytes(work: Callable[[], object]) -> int:
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or it prints its every start and stop
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
         work()
     events = profiler.profiler.kineto_results.events()

@@ -47,7 +47,12 @@ class Finish:
 
 def measure(effort: Effort, keys: Mapping[str, Any] | None = None) -> list[Row]:
     """`cqm` on a seed for each repeat. The rivals, who take far longer, on the first seed."""
-    common = {"runtime": "inline", "learners.device": "cpu", "evaluation.interim": 0, **(keys or {})}
+    common = {
+        "runtime": "inline",
+        "learners.device": "cpu",
+        "evaluation.interim": 0,
+        **(keys or {}),
+    }
     seeds = range(effort.seed, effort.seed + effort.repeats)
     finishes = {"cqm": [_race("cqm", common | {"seed": seed}) for seed in seeds]}
     allowed = HANDICAP * statistics.median(each.seconds for each in finishes["cqm"])
@@ -104,7 +109,7 @@ def _score(trial: Trial, steering: Steering) -> float:
 
 
 def _of_farreach(keys: dict[str, Any], marks: Iterator[float]) -> Standings:
-    """A plain `farreach train`, timed from the start of its process: at the marks, and at its end."""
+    """A plain `farreach train`, timed from its very start: at the marks, and at its end."""
     words = [f"{key}={value}" for key, value in (keys | {"checkpoints.seconds": 1}).items()]
     budget = load_experiment("point-maze", keys).config.budget.updates
     with (

@@ -33,7 +33,14 @@ def measure(effort: Effort, transitions: int = TRANSITIONS) -> list[Row]:
 def _ours(transitions: int) -> Callable[[], int]:
     """As a learner fetches: a block of batches in one order, through the client."""
     replay, seeds = filled(transitions), itertools.count()
-    fields = ("observation", "action", "next_observation", "terminated", "future_achieved", "desired")
+    fields = (
+        "observation",
+        "action",
+        "next_observation",
+        "terminated",
+        "future_achieved",
+        "desired",
+    )
     requests = {"steps": Request(BATCH, fields)}  # type: ignore[arg-type]
 
     def work() -> int:

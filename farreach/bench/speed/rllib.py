@@ -4,6 +4,7 @@ import tempfile
 import time
 import warnings
 from typing import Any
+from unittest.mock import patch
 
 import gymnasium
 from gymnasium.wrappers import FilterObservation, FlattenObservation
@@ -11,7 +12,7 @@ from gymnasium.wrappers import FilterObservation, FlattenObservation
 from farreach import machine
 from farreach.bench.speed.sb3 import maze
 from farreach.config.schema import Config
-from farreach.deploy.private_ray import patched_environment, private_ray
+from farreach.deploy.private_ray import private_ray
 
 
 def updates_per_second(config: Config, seconds: float) -> float:
@@ -27,7 +28,7 @@ def updates_per_second(config: Config, seconds: float) -> float:
     with (
         private_ray(max(2, machine.usable_cpus()), 0, dashboard=False),
         tempfile.TemporaryDirectory() as logs,
-        patched_environment({"TEST_TMPDIR": logs}),
+        patch("ray.tune.trainable.trainable.DEFAULT_STORAGE_PATH", logs),  # and not the user's home
         warnings.catch_warnings(action="ignore"),
     ):
         from ray.tune import register_env
@@ -63,7 +64,10 @@ def _settings(config: Config) -> Any:
         .training(
             train_batch_size_per_learner=agent.batch_size,
             training_intensity=intensity,
-            replay_buffer_config={"type": "EpisodeReplayBuffer", "capacity": config.replay.capacity},
+            replay_buffer_config={
+                "type": "EpisodeReplayBuffer",
+                "capacity": config.replay.capacity,
+            },
             num_steps_sampled_before_learning_starts=config.budget.warmup_steps,
             gamma=agent.discount,
             tau=agent.target_rate,
