@@ -101,7 +101,7 @@ def _settings(run: Run) -> dict[str, str]:
     settings = {
         key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
         for key, value in _values(run).items()
-        if key not in INCIDENTAL and key.partition(".")[0] not in INCIDENTAL
+        if not keys.within(key, INCIDENTAL)
     }
     if digest := settings.pop("task.dataset_sha256", None):
         settings["task.dataset"] = f"{Path(settings['task.dataset']).name} (sha256:{digest[:10]})"

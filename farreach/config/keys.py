@@ -39,6 +39,11 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
     return document
 
 
+def within(key: str, sections: Iterable[str]) -> bool:
+    """Whether the key is one of these, or lies under one."""
+    return any(f"{key}.".startswith(f"{section}.") for section in sections)
+
+
 def declared(section: Any, prefix: str = "") -> Iterator[tuple[str, dataclasses.Field[Any]]]:
     """Every documented key of a dataclass, those inside the items of a list included."""
     if not dataclasses.is_dataclass(section):
@@ -86,4 +91,6 @@ def validate(section: Any, values: Mapping[str, Any], prefix: str = "") -> Any:
         raise InputError(f"{key or 'Config'}: {problem['ctx']['error']}.")
     value = problem["input"]
     given = "" if isinstance(value, Mapping) or "redis_url" in key else f", not {value!r}"
+    if problem["type"] == "tuple_type":
+        raise InputError(f"{key}: should be a list in brackets, as in [A,B]{given}.")
     raise InputError(f"{key}: {problem['msg'].replace('Input should', 'should')}{given}.")

@@ -1,7 +1,9 @@
 """Lays a preset, a file and overrides over one another, and validates the result."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,11 @@ class _Layer:
     values: dict[str, Any]  # by dotted key
     folder: Path  # that its relative file names start from
     by_method: Mapping[str, Mapping[str, Any]]  # values that hold for one method alone
+
+    @cached_property
+    def method(self) -> MethodChoice | None:
+        named = "method" in self.values
+        return MethodChoice.read(str(self.values["method"]), self.folder) if named else None
 
 
 def parse_overrides(arguments: Iterable[str]) -> dict[str, Any]:
@@ -44,41 +51,28 @@ def load_experiment(
 ) -> Experiment:
     """The experiment that a preset's name or a YAML file describes. Raises `InputError`."""
     layers = [*_layers(source), _Layer(keys.flatten(overrides or {}), Path(), {})]
-    method, task = _method(layers) or MethodChoice(Config.method), _task(layers)
-    kin = method.kin()
-    values: dict[str, Any] = {}
-    folders = {}
-    for at, layer in enumerate(layers, 1):
-        # What a layer says of its own method means nothing to a method with other keys.
-        alike = method.takes_keys_of(_method(layers[:at]) or method)
-        given = {k: v for k, v in layer.values.items() if alike or not k.startswith("agent.")}
-        given |= keys.flatten(layer.by_method.get(kin or "", {}))
-        if "task.dataset" in given:  # an earlier digest was of another file
-            values.pop("task.dataset_sha256", None)
-        for key, value in given.items():
-            values[key], folders[key] = value, layer.folder
+    method = next((at.method for at in reversed(layers) if at.method), MethodChoice(Config.method))
+    task = _task(layers)
+    values, folders = _merged(layers, method)
     del values["task.name"]
-    values["method"] = method.name
-    named = {key: values.pop(f"task.{key}", None) for key, _ in keys.declared(DatasetKeys)}
-    config = _validate(values, task, method)
+    data = {key: values.pop(f"task.{key}", None) for key, _ in keys.declared(DatasetKeys)}
+    config = _validate(values | {"method": method.name}, task, method)
     if config.replay.redis_url:
-        without_password(config.replay.redis_url)
+        without_password(config.replay.redis_url)  # refuses a malformed one
 
     def folder_of(key: str) -> Path:
-        return next(
-            (at for given, at in folders.items() if f"{key}.".startswith(f"{given}.")), Path()
-        )
+        return next((at for given, at in folders.items() if keys.within(key, [given])), Path())
 
     found = method.files
     config = replace(config, task=inputs.gather(config.task, "task", folder_of, found))
-    dataset = named_dataset(keys.validate(DatasetKeys, named, "task."), folder_of("task.dataset"))
+    dataset = named_dataset(keys.validate(DatasetKeys, data, "task."), folder_of("task.dataset"))
     return Experiment(config, found, dataset)
 
 
 def _layers(source: str | PathLike[str]) -> list[_Layer]:
     if isinstance(source, str) and source in PRESETS:
         path = PRESETS[source]
-    elif not isinstance(source, str) or Path(source).suffix or Path(source).is_file():
+    elif not isinstance(source, str) or Path(source).suffix or Path(source).exists():
         path = Path(source).expanduser()
     else:
         raise keys.unknown("preset", source, PRESETS)
@@ -98,18 +92,27 @@ def _layers(source: str | PathLike[str]) -> list[_Layer]:
     return [*below, _Layer(keys.flatten(document), path.parent, by_method)]
 
 
-def _last(key: str, layers: list[_Layer]) -> _Layer | None:
-    return next((layer for layer in reversed(layers) if key in layer.values), None)
-
-
-def _method(layers: list[_Layer]) -> MethodChoice | None:
-    layer = _last("method", layers)
-    return MethodChoice.read(str(layer.values["method"]), layer.folder) if layer else None
+def _merged(layers: list[_Layer], method: MethodChoice) -> tuple[dict[str, Any], dict[str, Path]]:
+    """Each key's last value, and the folder of the layer that gave it."""
+    values: dict[str, Any] = {}
+    folders = {}
+    kin, meant = method.kin(), method
+    for layer in layers:
+        # What a layer says of its own method means nothing to a method with other keys.
+        meant = layer.method or meant
+        alike = method.takes_keys_of(meant)
+        given = {k: v for k, v in layer.values.items() if alike or not k.startswith("agent.")}
+        given |= keys.flatten(layer.by_method.get(kin or "", {}))
+        if "task.dataset" in given:  # an earlier digest was of another file
+            values.pop("task.dataset_sha256", None)
+        values |= given
+        folders |= dict.fromkeys(given, layer.folder)
+    return values, folders
 
 
 def _task(layers: list[_Layer]) -> str:
-    layer = _last("task.name", layers)
-    if layer is None or (name := layer.values["task.name"]) is None:
+    name = ChainMap(*(layer.values for layer in reversed(layers))).get("task.name")
+    if name is None:
         raise InputError(
             "The config has no task.name. Set it, or start from a preset with `preset: point-maze`."
         )
@@ -119,6 +122,8 @@ def _task(layers: list[_Layer]) -> str:
 
 
 def _validate(values: dict[str, Any], task: str, method: MethodChoice) -> Config:
+    if "preset" in values:
+        raise InputError("preset is no override. Give it first, as in `farreach train grid`.")
     task_config, agent_config = TASKS[task].load().Config, method.load().Config
     known = {
         key: field

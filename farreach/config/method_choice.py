@@ -17,40 +17,43 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class MethodChoice:
-    name: str  # as `config.yaml` has it
+    short_name: str  # of a built-in method, or of the class in `source`
     source: Source | None = None
 
     @classmethod
     def read(cls, given: str, folder: Path) -> "MethodChoice":
-        if (parts := split(given)) is None:
-            if given not in METHODS:
-                raise keys.unknown("method", given, METHODS)
-            return cls(given)
-        path = folder / Path(parts[0]).expanduser()
-        source = Source(str(path), inputs.read_file(path, "the method's file"))
-        return cls(f"inputs/{path.name}:{parts[1]}", source)
+        if parts := split(given):
+            path = folder / Path(parts[0]).expanduser()
+            return cls(parts[1], Source(str(path), inputs.read_file(path, "the method's file")))
+        if ":" in given:
+            raise InputError(f"A method of your own is named as FILE.py:CLASS, unlike {given!r}.")
+        if given not in METHODS:
+            raise keys.unknown("method", given, METHODS)
+        return cls(given)
 
     @classmethod
     def stored(cls, name: str, files: Mapping[str, bytes]) -> "MethodChoice":
         parts = split(name)
-        return cls(name, parts and Source(parts[0], files[parts[0]]))
+        return cls(parts[1], Source(parts[0], files[parts[0]])) if parts else cls(name)
 
     @property
     def files(self) -> dict[str, bytes]:
-        return {self.name.rpartition(":")[0]: self.source.content} if self.source else {}
+        return {f"inputs/{Path(self.source.file).name}": self.source.content} if self.source else {}
 
     @property
-    def short_name(self) -> str:
-        return self.name.rpartition(":")[2]
+    def name(self) -> str:
+        """As `config.yaml` has it."""
+        return ":".join([*self.files, self.short_name])
 
     def load(self) -> "type[Method[Any]]":
         from farreach.learners.method import Method
 
-        found = self.source.take(self.short_name) if self.source else METHODS[self.name].load()
+        name = self.short_name
+        found = self.source.take(name) if self.source else METHODS[name].load()
         if not (isinstance(found, type) and issubclass(found, Method)):
-            raise InputError(f"{self.short_name} must be a subclass of farreach.methods.Method.")
+            raise InputError(f"{name} must be a subclass of farreach.methods.Method.")
         if not dataclasses.is_dataclass(getattr(found, "Config", None)):
-            raise InputError(f"{self.short_name}.Config must be the dataclass of its keys.")
+            raise InputError(f"{name}.Config must be the dataclass of its keys.")
         return found
 
     def kin(self) -> str | None:

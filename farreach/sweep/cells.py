@@ -10,7 +10,7 @@ from pathlib import Path
 
 from farreach.config import grid
 from farreach.config.experiment import Experiment
-from farreach.config.keys import flatten
+from farreach.config.keys import flatten, within
 from farreach.config.load import load_experiment
 from farreach.deploy.launch import check_placement
 from farreach.deploy.plan import Plan, make_plan
@@ -36,15 +36,11 @@ def fingerprint(experiment: Experiment, varied: Collection[str] = ()) -> str:
     keys = {
         key: value
         for key, value in flatten(experiment.document()).items()
-        if key != "seed" and (_within(key, varied) or not _within(key, OPERATIONAL))
+        if key != "seed" and (within(key, varied) or not within(key, OPERATIONAL))
     }
     keys.pop("task.dataset", None)  # its digest stands for it, wherever it lies
     files = {name: hashlib.sha256(data).hexdigest() for name, data in experiment.inputs.items()}
     return hashlib.sha256(json.dumps([keys, files], sort_keys=True).encode()).hexdigest()
-
-
-def _within(key: str, sections: Iterable[str]) -> bool:
-    return any(f"{key}.".startswith(f"{section}.") for section in sections)
 
 
 class Folder:

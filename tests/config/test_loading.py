@@ -79,6 +79,8 @@ def test_a_files_inputs_are_beside_it_and_an_overrides_in_the_working_directory(
         ("shards=5", r"nearest known one is 'replay.shards'"),
         ("task.mase=rooms", r"nearest known one is 'task.maze'"),
         ("method=cqn", r"nearest known one is 'cqm'"),
+        ("method=mine:Mine", r"named as FILE.py:CLASS"),
+        ("preset=grid", r"preset is no override"),
         ("seed", r"Expected KEY=VALUE"),
         ("seed=-1", r"seed: should be greater than or equal to 0"),
         ("seed=1.5", r"seed: should be a valid integer"),
@@ -147,6 +149,11 @@ def test_a_malformed_redis_url_is_refused_without_being_quoted(url):
 def test_a_url_without_its_key_is_not_quoted():
     with pytest.raises(InputError, match="but got a URL"):
         load("rediss://:hunter2@db/0?ssl_ca_certs=/a.pem")
+
+
+def test_a_list_without_its_brackets_is_told_how_to_be_written():
+    with pytest.raises(InputError, match=r"task.bins: should be a list in brackets.*'4,8'"):
+        load("task.bins=4,8", source="grid")
 
 
 def test_a_key_of_a_lists_items_names_the_list():
