@@ -38,8 +38,8 @@ def sweep(
     ] = False,
 ) -> None:
     """Train a grid of keys and seeds. The same command skips what is finished."""
-    from farreach.cli.live import live_log
     from farreach.deploy.destination import local_path
+    from farreach.progress import live_log
     from farreach.sweep.cells import check, grid_cells
     from farreach.sweep.runner import run_cells
 
@@ -98,9 +98,9 @@ def reproduce(
     ] = False,
 ) -> None:
     """Train a paper's figure or table, and set its values beside ours. Repeat it to continue."""
-    from farreach.cli.live import live_log
     from farreach.config.load import parse_overrides
     from farreach.deploy.destination import local_path
+    from farreach.progress import live_log
     from farreach.studies.reproduction import Reproduction
 
     folder = local_path(out or f"runs/{study}{'-quick' if quick else ''}")

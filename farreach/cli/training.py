@@ -47,9 +47,9 @@ def _train(
     import rich
 
     from farreach.analysis.summary import summary
-    from farreach.cli.live import live_view
     from farreach.config.load import load_experiment, parse_overrides
     from farreach.deploy.driver import drive
+    from farreach.progress import live_view
 
     experiment = load_experiment(source, parse_overrides(words or []))
     with live_view(verbose) as watcher:

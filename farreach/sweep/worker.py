@@ -12,10 +12,10 @@ from multiprocessing.connection import Connection
 
 import psutil
 
-from farreach.cli.live import live_view
 from farreach.deploy.driver import drive
 from farreach.deploy.status import Status
 from farreach.errors import InputError, Interrupted, RunError
+from farreach.progress import live_view
 from farreach.sweep import record
 from farreach.sweep.cells import Cell
 
