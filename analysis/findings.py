@@ -9,7 +9,6 @@ from farreach.analysis.canvas import look
 from farreach.analysis.intervals import bootstrap
 from farreach.analysis.plots import Series
 from farreach.analysis.tables import Record, Table, estimate
-from farreach.streams import stream
 
 Measures = Mapping[tuple[str, float | None], float | None]
 """Values by metric and place, such as `("success", 50)` or `("eta", None)`."""
@@ -28,7 +27,7 @@ class Finding:
 
     @property
     def interval(self) -> list[float] | None:
-        return bootstrap(list(self.by_seed.values()), stream(0, "bootstrap"))
+        return bootstrap(list(self.by_seed.values()))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from farreach.streams import stream
 from farreach.task import Array
 
 Z = 1.959963984540054  # the normal distribution's 97.5th percentile
@@ -23,9 +24,10 @@ def wilson(successes: float, episodes: int) -> list[float] | None:
     return [lower(successes), 1 - lower(episodes - successes)]
 
 
-def bootstrap(values: Sequence[float] | Array, rng: np.random.Generator) -> list[float] | None:
+def bootstrap(values: Sequence[float] | Array) -> list[float] | None:
     """The percentile interval of a mean over a few values, such as one a seed."""
     if len(values) < 2:
         return None
+    rng = stream(0, "bootstrap")  # so that the same values give the same interval
     means = rng.choice(np.asarray(values), (RESAMPLES, len(values))).mean(axis=1)
     return [float(bound) for bound in np.percentile(means, [2.5, 97.5])]

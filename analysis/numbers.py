@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from farreach.analysis.pooling import Pool, Result
-from farreach.analysis.run_exhibits import surviving
 from farreach.analysis.tables import Record, split_means
 
 Rows = list[dict[str, Any]]
@@ -84,11 +83,20 @@ def run_rows(pools: Sequence[Pool]) -> Rows:
     return rows
 
 
+def surviving(metrics: Sequence[Record], kind: str) -> list[Record]:
+    """Those of a kind behind the latest weights: after a restart, updates are counted again."""
+    kept: list[Record] = []
+    for record in reversed(metrics):
+        if record["kind"] == kind and (not kept or record["updates"] < kept[-1]["updates"]):
+            kept.append(record)
+    return kept[::-1]
+
+
 def training_rows(pool: Pool, result: Result, metrics: Sequence[Record]) -> Rows:
     """The evaluations and the losses behind a run's learning curves."""
     rows = []
     for kind in ("evaluation", "train"):
-        for record in surviving([record for record in metrics if record["kind"] == kind]):
+        for record in surviving(metrics, kind):
             at = _whose(pool, result) | {key: record[key] for key in ("updates", "env_steps")}
             found = (
                 measures(record)

@@ -6,7 +6,6 @@ from statistics import fmean
 
 from farreach.analysis.intervals import bootstrap
 from farreach.analysis.tables import Record
-from farreach.streams import stream
 
 ABSENT = "(absent)"
 NAMED_KEYS = 2
@@ -74,7 +73,7 @@ class Pool:
             if (value := measure(result.evaluation)) is not None:
                 by_seed.setdefault(result.seed, []).append(value)
         values = [fmean(by_seed[seed]) for seed in sorted(by_seed)]
-        return fmean(values) if values else None, bootstrap(values, stream(0, "bootstrap"))
+        return fmean(values) if values else None, bootstrap(values)
 
 
 def pools(results: Sequence[Result]) -> list[Pool]:

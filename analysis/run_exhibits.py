@@ -7,6 +7,7 @@ import numpy as np
 
 from farreach.analysis import plots
 from farreach.analysis.canvas import SPLIT_LOOKS, look, short, svg
+from farreach.analysis.numbers import surviving
 from farreach.analysis.page import Exhibit, Panel
 from farreach.analysis.plots import Series
 from farreach.analysis.tables import (
@@ -126,23 +127,14 @@ def calibration_exhibit(true: Array, learned: Array, scoring: Scoring) -> Exhibi
     )
 
 
-def surviving(records: Sequence[Record]) -> list[Record]:
-    """The records behind the latest weights: after a restart, updates are counted again."""
-    kept: list[Record] = []
-    for record in reversed(records):
-        if not kept or record["updates"] < kept[-1]["updates"]:
-            kept.append(record)
-    return kept[::-1]
-
-
 def training_exhibits(metrics: Sequence[Record], evaluation: Record) -> list[Exhibit]:
-    evaluations = [record for record in metrics if record["kind"] == "evaluation"]
-    evaluations = surviving([*evaluations, evaluation] if "updates" in evaluation else evaluations)
+    latest = [{**evaluation, "kind": "evaluation"}] if "updates" in evaluation else []
+    evaluations = surviving([*metrics, *latest], "evaluation")
     exhibits = []
     if len(evaluations) > 1:
         caption = "Points before the last come from fewer episodes, and so are noisier."
         exhibits.append(Exhibit("Learning curves", caption, _curves(evaluations)))
-    if losses := _losses(surviving([record for record in metrics if record["kind"] == "train"])):
+    if losses := _losses(surviving(metrics, "train")):
         caption = "With the method's multipliers, each as a mean over a block of updates."
         if restarts := sum(record["kind"] == "restart" for record in metrics):
             caption += f" Workers restarted: {restarts}. Updates that this undid are left out."

@@ -1,7 +1,6 @@
 """The commands as Python functions."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -69,7 +68,8 @@ def _evaluate(
         trained, given = getattr(checkpoint.spec, shape), getattr(spec, shape)
         if trained != given:
             raise InputError(f"The policy has {shape} {trained}, and this task has {given}.")
-    with torch_threads(1), closing(Evaluator(experiment)) as evaluator:
+    with torch_threads(1):
+        evaluator = Evaluator(experiment)
         if video:  # first, since a task may turn out not to be drawable
             from farreach.video import film
 

@@ -12,6 +12,7 @@ import numpy as np
 import safetensors.numpy
 
 from farreach.errors import InputError
+from farreach.options import from_json
 from farreach.policy import LearnerState
 from farreach.run import FORMAT, read_record
 from farreach.staging import Stage
@@ -87,14 +88,10 @@ def _read(path: Path) -> Checkpoint:
     record = read_record(arrays.pop("record").tobytes(), path)
     goals = arrays.pop("goals", None)
     tensors = {name.removeprefix("method."): values for name, values in arrays.items()}
-    spec: dict[str, Any] = {
-        key: tuple(value) if isinstance(value, list) else value
-        for key, value in record["spec"].items()
-    }
     return Checkpoint(
         method=record["method"],
         agent=record["agent"],
-        spec=TaskSpec(**spec),
+        spec=from_json(TaskSpec, record["spec"]),
         learner=LearnerState(record["learner"], tensors, goals),
         tally=record["tally"],
         logged=record["logged"],

@@ -123,6 +123,8 @@ class Evaluator:
             for index, label in enumerate(self.task.scoring.domains)
             if label.split in ("train", self.config.held_out)
         }
+        held_out = [index for index, label in self.domains.items() if label.split != "train"]
+        self.shown_domains = held_out or [0]  # in which reports and videos show the policy
         self._trials: dict[int, Trial] = {}
         self._gallery: Gallery | None = None
 

@@ -57,13 +57,13 @@ def behaviour(evaluator: Evaluator, evaluation: Record) -> list[Exhibit]:
     pairs = join(trial.groups)
     starts, _, goals = openings(task, 0, pairs, trial.reset_seed)
     exhibits = [calibration_exhibit(pairs.distance, policy.distance(starts, goals), task.scoring)]
-    held_out = [at for at, domain in evaluator.domains.items() if domain.split != "train"] or [0]
+    domains = evaluator.shown_domains
     if isinstance(task, Maze):
         goal = pairs.goal[pairs.distance.argmax()]
-        exhibits.insert(0, _map(evaluator, task, goal, held_out[0]))
-        exhibits += _routes(evaluator, task.floor_plan(), evaluation["bins"], held_out[0])
+        exhibits.insert(0, _map(evaluator, task, goal, domains[0]))
+        exhibits += _routes(evaluator, task.floor_plan(), evaluation["bins"], domains[0])
     if task.spec.pixels and task.spec.goal_shape is None:
-        exhibits.append(_films(evaluator, held_out))
+        exhibits.append(_films(evaluator, domains))
     return exhibits
 
 

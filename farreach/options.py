@@ -4,12 +4,17 @@ A section is a frozen dataclass beside the code that it configures. Rules that j
 in its `__post_init__`, which raises `ValueError`.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import field
 from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+def from_json(section: Callable[..., T], values: Mapping[str, Any]) -> T:
+    """A flat dataclass that `asdict` and JSON have stored, with its tuples back."""
+    return section(**{key: tuple(at) if isinstance(at, list) else at for key, at in values.items()})
 
 
 def option(default: T, description: str, **bounds: float | str) -> T:

@@ -1,7 +1,6 @@
 """The report of a run, as one self-contained HTML page."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from typing import Any
 
 from farreach.analysis.canvas import styled
@@ -58,14 +57,14 @@ def report_page(
 def _scored(
     experiment: Experiment, weights: Mapping[str, Array], evaluation: Mapping[str, Any]
 ) -> dict[str, list[Exhibit]]:
-    with closing(Evaluator(experiment)) as evaluator:
-        evaluator.policy.load(weights)
-        results = success_exhibits(evaluation, experiment.config.method, evaluator.task.scoring)
-        results += consistency_exhibits(evaluation)
-        by_domain = domain_exhibits(evaluation) if evaluator.domains else []
-        goes_far = evaluator.task.scoring.ends_at_goal
-        return {
-            "Results": results + by_domain if goes_far else by_domain + results,
-            "Perception": perception(evaluator) if evaluator.domains else [],
-            "Behaviour": behaviour(evaluator, evaluation),
-        }
+    evaluator = Evaluator(experiment)
+    evaluator.policy.load(weights)
+    scoring = evaluator.task.scoring
+    results = success_exhibits(evaluation, experiment.config.method, scoring)
+    results += consistency_exhibits(evaluation)
+    by_domain = domain_exhibits(evaluation) if evaluator.domains else []
+    return {
+        "Results": results + by_domain if scoring.ends_at_goal else by_domain + results,
+        "Perception": perception(evaluator) if evaluator.domains else [],
+        "Behaviour": behaviour(evaluator, evaluation),
+    }

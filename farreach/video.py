@@ -50,15 +50,12 @@ def film(experiment: Experiment, evaluator: Evaluator, path: Path) -> bytes:
     """The first pairs of the farthest bin, by the evaluator's policy with its weights loaded."""
     _check_name(path)
     trial = evaluator.trial(evaluator.config.episodes)
-    held_out = [at for at, domain in evaluator.domains.items() if domain.split != "train"] or [0]
-    pairs = trial.groups[-1]
+    pairs, domains = trial.groups[-1], evaluator.shown_domains
     count = min(EPISODES, len(pairs))
 
     def frames(row: int) -> Iterator[Array]:
         take = _Take(
-            select(pairs, slice(row, row + 1)),
-            held_out[row % len(held_out)],
-            trial.reset_seed + row,
+            select(pairs, slice(row, row + 1)), domains[row % len(domains)], trial.reset_seed + row
         )
         _play(evaluator, take)
         draw, last = _painter(experiment, evaluator.task, take), len(take.views) - 1

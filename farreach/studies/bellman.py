@@ -8,8 +8,8 @@ from farreach.analysis.canvas import svg
 from farreach.analysis.comparison import BRACKETS, INTERVALS
 from farreach.analysis.consistency import bellman_error
 from farreach.analysis.findings import Findings, Measures
+from farreach.analysis.numbers import surviving
 from farreach.analysis.page import Exhibit, Panel
-from farreach.analysis.run_exhibits import surviving
 from farreach.analysis.tables import number
 from farreach.config.load import load_experiment
 from farreach.envs.grid import Grid
@@ -59,7 +59,7 @@ def _exact_errors(run: Run) -> Measures:
 
 
 def _measures(run: Run) -> Measures:
-    records = surviving([record for record in run.metrics if record["kind"] == "evaluation"])
+    records = surviving(run.metrics, "evaluation")
     return {
         **{key: value for key, value in success(run).items() if key[0] == "success"},
         **{("bellman_error", record["updates"]): record["bellman_error"] for record in records},

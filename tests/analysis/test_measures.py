@@ -27,13 +27,10 @@ def test_wilson_interval_agrees_with_scipy_and_holds_the_rate(successes, episode
 
 
 def test_bootstrap_interval_is_near_the_normal_one_and_needs_two_values():
-    rng = np.random.default_rng(0)
-    values = rng.normal(size=100)
+    values = np.random.default_rng(0).normal(size=100)
     half = 1.96 * values.std() / 10
-    assert bootstrap(values, rng) == pytest.approx(
-        values.mean() + np.array([-half, half]), abs=0.02
-    )
-    assert bootstrap([0.5], rng) is None
+    assert bootstrap(values) == pytest.approx(values.mean() + np.array([-half, half]), abs=0.02)
+    assert bootstrap([0.5]) is None
 
 
 def test_a_bin_holds_its_upper_edge_and_an_empty_one_is_undefined():

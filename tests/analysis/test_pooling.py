@@ -1,7 +1,7 @@
 import pytest
 
+from farreach.analysis.numbers import surviving
 from farreach.analysis.pooling import Result, pools
-from farreach.analysis.run_exhibits import surviving
 
 
 def result(seed, score=0.0, settings=()):
@@ -55,5 +55,6 @@ def test_a_crowded_label_leads_with_what_tells_it_from_its_own_method():
 
 
 def test_curves_leave_out_the_updates_that_a_restart_undid():
-    records = [{"updates": at, "order": i} for i, at in enumerate([50, 100, 150, 100, 150, 200])]
-    assert [record["order"] for record in surviving(records)] == [0, 3, 4, 5]
+    updates = [50, 100, 150, 100, 150, 200]
+    records = [{"kind": "train", "updates": at, "order": i} for i, at in enumerate(updates)]
+    assert [record["order"] for record in surviving(records, "train")] == [0, 3, 4, 5]
