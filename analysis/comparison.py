@@ -81,9 +81,9 @@ def _success_in(split: str, place: int, evaluation: Record) -> float | None:
 
 def _label(pool: Pool, alike: Sequence[Pool]) -> str:
     """Methods on one task go by their names alone, as in a paper. A table gives their keys."""
-    methods = {other.settings["method"] for other in alike}
+    methods = {other.method for other in alike}
     one_task = not any(key.startswith(("task.", "inputs/")) for key in pool.differences)
-    return pool.settings["method"] if one_task and len(methods) == len(alike) else pool.label
+    return pool.method if one_task and len(methods) == len(alike) else pool.label
 
 
 def _success(alike: Sequence[Pool]) -> list[Exhibit]:

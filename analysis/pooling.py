@@ -1,5 +1,6 @@
 """Sorts runs into those that are seeds of one experiment, and names what sets the rest apart."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -34,6 +35,7 @@ class Pool:
     """Results with the same settings."""
 
     results: Sequence[Result]
+    method: str  # for a user's own, its class, unless another file has one of that name
     differences: Mapping[str, str]  # the settings that tell it from the other pools
     place: int  # among them, which fixes its colour
 
@@ -48,8 +50,7 @@ class Pool:
     @property
     def name(self) -> str:
         """With a number if the method alone does not say which pool it is."""
-        method = self.settings["method"]
-        return f"{self.place + 1}. {method}" if self.differences else method
+        return f"{self.place + 1}. {self.method}" if self.differences else self.method
 
     @property
     def label(self) -> str:
@@ -82,9 +83,12 @@ def pools(results: Sequence[Result]) -> list[Pool]:
     for result in results:
         groups.setdefault(frozenset(result.settings.items()), []).append(result)
     everyone = [group[0].settings for group in groups.values()]
+    short = {own["method"]: own["method"].rpartition(":")[2] for own in everyone}
+    uses = Counter(short.values())
+    names = {method: name if uses[name] == 1 else method for method, name in short.items()}
     return [
-        Pool(group, _differences(group[0].settings, everyone), place)
-        for place, group in enumerate(groups.values())
+        Pool(group, names[own["method"]], _differences(own, everyone), place)
+        for place, (group, own) in enumerate(zip(groups.values(), everyone, strict=True))
     ]
 
 
@@ -97,9 +101,12 @@ def pools_by_task(results: Sequence[Result]) -> list[Pool]:
 
 
 def _differences(own: Mapping[str, str], everyone: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    code = {other["method"].rpartition(":")[0] for other in everyone}
+
     def sets_apart(key: str, other: Mapping[str, str]) -> bool:
-        if key.startswith("agent.") and own["method"] != other["method"]:
-            return key in own and key in other and own[key] != other[key]  # each has its own keys
+        # Each method has its own keys and, if it is a user's, its own file.
+        if (key.startswith("agent.") or key in code) and own["method"] != other["method"]:
+            return key in own and key in other and own[key] != other[key]
         return own.get(key) != other.get(key)
 
     def rank(key: str) -> tuple[bool, bool, str]:

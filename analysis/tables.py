@@ -102,7 +102,7 @@ def headline(evaluation: Record) -> dict[str, str]:
     if evaluation["train_radius"] is not None:
         figures["Trained within"] = f"{evaluation['train_radius']:g} {unit}"
     if evaluation["train_radius"] is not None or not (errors or "success" in evaluation):
-        splits = by_split(evaluation["bins"])
+        splits = by_split(bin for bin in evaluation["bins"] if bin["episodes"])
         for split, (*_, farthest) in splits.items():
             where = f", {split}" if len(splits) > 1 else ""
             figures[f"Success at {span(farthest)} {unit}{where}"] = number(farthest["success"])

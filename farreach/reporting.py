@@ -60,7 +60,7 @@ def _scored(
     evaluator = Evaluator(experiment)
     evaluator.policy.load(weights)
     scoring = evaluator.task.scoring
-    results = success_exhibits(evaluation, experiment.config.method, scoring)
+    results = success_exhibits(evaluation, experiment.choice.short_name, scoring)
     results += consistency_exhibits(evaluation)
     by_domain = domain_exhibits(evaluation) if evaluator.domains else []
     return {

@@ -7,6 +7,7 @@ from scipy.stats import binomtest
 from farreach.analysis.horizon import doublings, mean_eta, reach, success_by_distance
 from farreach.analysis.intervals import bootstrap, wilson
 from farreach.analysis.latents import chance_error, latent_error_rate, probe_error
+from farreach.analysis.tables import headline
 
 
 def bins_with(edges, rates):
@@ -31,6 +32,12 @@ def test_bootstrap_interval_is_near_the_normal_one_and_needs_two_values():
     half = 1.96 * values.std() / 10
     assert bootstrap(values) == pytest.approx(values.mean() + np.array([-half, half]), abs=0.02)
     assert bootstrap([0.5]) is None
+
+
+def test_the_headline_gives_the_farthest_bin_that_has_episodes():
+    evaluation = dict.fromkeys(("eta", "reach", "reach_unbounded", "unstable"))
+    evaluation |= {"unit": "m", "train_radius": 4, "bins": bins_with([0, 4, 8, 16], [1, 0.6, None])}
+    assert headline(evaluation)["Success at 4-8 m"] == "0.60"
 
 
 def test_a_bin_holds_its_upper_edge_and_an_empty_one_is_undefined():

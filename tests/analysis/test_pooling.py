@@ -48,6 +48,16 @@ def test_a_shared_key_is_named_across_methods_and_a_missing_one_is_a_difference(
     assert [pool.differences for pool in found] == [{"agent.rate": "a"}, {"agent.rate": "b"}]
 
 
+def test_a_users_method_goes_by_its_class_and_its_file_tells_only_its_own_versions_apart():
+    def labels(*files):
+        own = [{"method": f"inputs/{name}:Mine", f"inputs/{name}": text} for name, text in files]
+        return [pool.label for pool in pools([result(0, settings=each) for each in [{}, *own]])]
+
+    assert labels(("a.py", "x")) == ["cqm", "Mine"]
+    assert labels(("a.py", "x"), ("b.py", "y")) == ["cqm", "inputs/a.py:Mine", "inputs/b.py:Mine"]
+    assert labels(("a.py", "x"), ("a.py", "y"))[::2] == ["cqm", "3. Mine, inputs/a.py=y"]
+
+
 def test_a_crowded_label_leads_with_what_tells_it_from_its_own_method():
     other = {"method": "sac", "a": "1", "b": "1", "c": "1", "budget.updates": "20"}
     found = pools([result(0, settings={"z": z}) for z in "12"] + [result(0, settings=other)])
