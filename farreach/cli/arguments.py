@@ -11,7 +11,7 @@ Source = Annotated[
 RunDirectory = Annotated[Path, typer.Argument(metavar="DIR", help="A run directory.")]
 Overrides = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[KEY=VALUE]...", help="Config keys to change, such as seed=1."),
+    typer.Argument(metavar="KEY=VALUE", help="Config keys to change, such as seed=1."),
 ]
 Verbose = Annotated[
     bool, typer.Option("--verbose", help="Also log each worker's process and each stored rollout.")

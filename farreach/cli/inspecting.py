@@ -53,7 +53,7 @@ def evaluate(
 
 def report(
     directories: Annotated[
-        list[Path], typer.Argument(metavar="DIR...", help="Run directories, or folders of them.")
+        list[Path], typer.Argument(metavar="DIR", help="Run directories, or folders of them.")
     ],
     out: Annotated[
         Path | None,

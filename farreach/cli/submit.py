@@ -37,7 +37,7 @@ def submit(
     source: Source,
     overrides: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="KEY=A,B makes a job for each value."),
+        typer.Argument(metavar="KEY=VALUE", help="KEY=A,B makes a job for each value."),
     ] = None,
     address: Address = None,
     out: Annotated[

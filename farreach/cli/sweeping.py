@@ -22,7 +22,7 @@ def sweep(
     source: Source,
     overrides: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=A,B]...", help="A run for each combination of the values."),
+        typer.Argument(metavar="KEY=A,B", help="A run for each combination of the values."),
     ] = None,
     out: Annotated[
         str | None,
@@ -78,7 +78,7 @@ def reproduce(
     study: Annotated[str, typer.Argument(metavar="STUDY", help=f"One of {', '.join(STUDIES)}.")],
     overrides: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="Config keys to change in every run."),
+        typer.Argument(metavar="KEY=VALUE", help="Config keys to change in every run."),
     ] = None,
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="By default runs/STUDY, or runs/STUDY-quick.")
