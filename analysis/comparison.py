@@ -95,7 +95,7 @@ def _success(alike: Sequence[Pool]) -> list[Exhibit]:
     chance = [evaluation.get("random_bins") for evaluation in evaluations]
     baseline = []
     if chance[0] and all(other == chance[0] for other in chance):
-        baseline = [plots.success_series("random policy", plots.BASELINE_LOOK, chance[0])]
+        baseline = [plots.chance_series(chance[0])]
 
     splits = dict.fromkeys(split for pool in alike for split in _splits(pool))
     panels, rows = [], []

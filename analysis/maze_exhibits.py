@@ -6,11 +6,13 @@ their centres at whole numbers.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from farreach.analysis.canvas import BLUE, INK, RED, canvas, svg
 from farreach.analysis.page import Exhibit, Panel
@@ -18,6 +20,7 @@ from farreach.task import Array
 
 MAP_POINTS = 8000  # about how many positions a map shows
 WALL = "#C5CAD0"
+_MARK: dict[str, Any] = {"color": "white", "markeredgecolor": INK, "clip_on": False}
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ class Route:
     distance: float
     success: bool
     observations: Array  # (steps + 1, ...); empty where they are pictures
+
+    def label(self, unit: str) -> str:
+        outcome = "reached in" if self.success else "failed after"
+        steps = len(self.positions) - 1
+        return f"{round(float(self.distance), 1):g} {unit} away: {outcome} {steps} steps"
 
 
 class Survey:
@@ -63,17 +71,15 @@ def route_exhibit(plan: Array, routes: Sequence[Route], drawn_from: str, unit: s
     panels = []
     for route in routes:
         figure = Figure((3, 3 * _aspect(plan)))
-        axes = figure.add_axes((0, 0, 1, 1))
+        axes = figure.add_axes((0.03, 0.03, 0.94, 0.94))  # room for a star at the edge
         _draw_plan(axes, plan)
         colour = BLUE if route.success else RED
         axes.plot(*route.positions.T, color=colour, linewidth=2, solid_joinstyle="round")
-        axes.plot(*route.positions[0], "o", color="white", markeredgecolor=INK, markersize=8)
+        axes.plot(*route.positions[0], "o", **_MARK, markersize=8)
         _mark_goal(axes, route.goal)
         if not route.success:
             axes.plot(*route.positions[-1], "X", color=RED, markeredgecolor="white", markersize=12)
-        outcome = "reached in" if route.success else "failed after"
-        label = f"{route.distance:.1f} {unit}: {outcome} {len(route.positions) - 1} steps"
-        panels.append(Panel(svg(figure), "A path through the maze", label))
+        panels.append(Panel(svg(figure), "A path through the maze", route.label(unit)))
     caption = f"From the circle to the star; a cross marks where a failure ended. {drawn_from}"
     return Exhibit("Far episodes", caption, panels, "small")
 
@@ -88,10 +94,12 @@ def _draw_plan(axes: Axes, plan: Array) -> tuple[float, float, float, float]:
     axes.imshow(plan == "#", shades, vmin=0, vmax=1, extent=extent, interpolation="none")
     for door in "><^v":  # also matplotlib's names for triangles that point those ways
         rows, columns = np.nonzero(plan == door)
-        axes.plot(columns, rows, door, color="white", markeredgecolor=INK, markersize=6)
+        axes.plot(columns, rows, door, **_MARK, markersize=6)
+    height, width = plan.shape  # outlined, since a grid has no outer wall
+    axes.add_patch(Rectangle((-0.5, -0.5), width, height, fill=False, color=WALL, clip_on=False))
     axes.set_axis_off()
     return extent
 
 
 def _mark_goal(axes: Axes, goal: Array) -> None:
-    axes.plot(*goal, "*", color="white", markeredgecolor=INK, markersize=14, zorder=5)
+    axes.plot(*goal, "*", **_MARK, markersize=14, zorder=5)

@@ -39,6 +39,11 @@ def success_series(label: str, look: Mapping[str, Any], bins: Sequence[Record]) 
     return Series(label, look, [bin["success"] for bin in bins], [bin["interval"] for bin in bins])
 
 
+def chance_series(bins: Sequence[Record]) -> Series:
+    """Beside means over seeds, where intervals over episodes would be taken for theirs."""
+    return Series("random policy", BASELINE_LOOK, [bin["success"] for bin in bins])
+
+
 def run_success(evaluation: Record, method: str) -> Figure:
     """One run's success in each split, beside the random policy's."""
     splits = by_split(evaluation["bins"])

@@ -55,17 +55,15 @@ class _Sheet:
 
 
 def walk_exhibit(walk: Walk) -> Exhibit:
-    route, steps = walk.route, len(walk.bones) - 1
+    steps = len(walk.bones) - 1
     skip = steps // _FRAMES + 1
     moments = [*range(0, steps, skip), steps]
     frames = np.stack([walk_frame(walk, at) for at in moments])
-    outcome = "reached in" if route.success else "failed after"
-    label = f"{route.distance:.1f} m: {outcome} {steps} steps"
     caption = (
         "The first of the far episodes below, from close by and on the map. The goal is green, "
         f"tiles are 1 m wide, walls are drawn flat, and a frame is {skip} of its steps."
     )
-    panel = Panel(animation(frames), "The body walking towards its goal", label)
+    panel = Panel(animation(frames), "The body walking towards its goal", walk.route.label("m"))
     return Exhibit("A far episode", caption, [panel], "large")
 
 

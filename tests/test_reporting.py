@@ -96,7 +96,7 @@ def test_a_maze_report_is_self_contained_and_shows_failures(monkeypatch, tmp_pat
     failed = 60 - sum(bin["successes"] for bin in evaluation["bins"])
     assert f"60 episodes at all distances, {failed} failed" in page.text
     # The time limit is 10 steps a metre and 20 more, and a failure runs it out.
-    failures = re.findall(r"([\d.]+) m: failed after (\d+) steps", page.text)
+    failures = re.findall(r"([\d.]+) m away: failed after (\d+) steps", page.text)
     assert len(failures) == 6
     assert all(abs(10 * float(metres) + 20 - int(steps)) < 2 for metres, steps in failures)
     for words in ("an abacus", "torch 2.13.0", "train_radius: 4"):

@@ -81,7 +81,7 @@ def _exhibits(findings: Findings) -> list[Exhibit]:
         errors.axes[0].fill_between(updates, *curve.bounds(), **band)
     rates = [findings.series(name, "success", [near, far]) for name in names]
     example = findings.example
-    chance = plots.success_series("random policy", plots.BASELINE_LOOK, example["random_bins"])
+    chance = plots.chance_series(example["random_bins"])
     successes = plots.success([*rates, chance], example["bins"], example["unit"], None, 3)
     columns = {
         f"Success within {near:g} steps": ("success", near),
