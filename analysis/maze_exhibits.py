@@ -20,7 +20,8 @@ from farreach.task import Array
 
 MAP_POINTS = 8000  # about how many positions a map shows
 WALL = "#C5CAD0"
-_MARK: dict[str, Any] = {"color": "white", "markeredgecolor": INK, "clip_on": False}
+_WHOLE: dict[str, Any] = {"clip_on": False, "in_layout": False}  # even at the plan's edge
+_MARK: dict[str, Any] = {"color": "white", "markeredgecolor": INK, **_WHOLE}
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def _draw_plan(axes: Axes, plan: Array) -> tuple[float, float, float, float]:
         rows, columns = np.nonzero(plan == door)
         axes.plot(columns, rows, door, **_MARK, markersize=6)
     height, width = plan.shape  # outlined, since a grid has no outer wall
-    axes.add_patch(Rectangle((-0.5, -0.5), width, height, fill=False, color=WALL, clip_on=False))
+    axes.add_patch(Rectangle((-0.5, -0.5), width, height, fill=False, color=WALL, **_WHOLE))
     axes.set_axis_off()
     return extent
 
