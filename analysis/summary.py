@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rich import box
+from rich.columns import Columns
 from rich.console import Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
@@ -17,13 +18,14 @@ def summary(evaluation: Mapping[str, Any]) -> RenderableType:
     tables = [success_table(evaluation)]
     if "domains" in evaluation:
         tables.append(domain_table(evaluation))
-    figures = Text("   ").join(
+    figures = [
         Text.assemble(f"{label}: ", (value, "bold"))
         for label, value in headline(evaluation).items()
-    )
+    ]
+    parts: list[RenderableType] = [*map(_drawn, tables), Columns(figures, padding=(0, 3))]
     if terms := evaluation.get("terms"):
-        figures.append(f"\nSuccess is by {terms['success']}. Distance is {terms['distance']}.")
-    return Group(*map(_drawn, tables), figures)
+        parts.append(Text(f"Success is by {terms['success']}. Distance is {terms['distance']}."))
+    return Group(*parts)
 
 
 def _drawn(table: Table) -> RichTable:

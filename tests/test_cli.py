@@ -39,6 +39,7 @@ def test_train_prints_the_table_and_keeps_a_whole_run(farreach, tmp_path):
     status, out, err = farreach("train", "point-maze", *words(MAZE), "--out", tmp_path)
     assert status == 0
     assert "0-4" in out
+    assert "Planning invariance: " in out  # on one line, though the headline takes two
     assert f"Report: {tmp_path / 'report.html'}" in out
     assert "Metrics: http://127.0.0.1:" in err
     assert (tmp_path / "inputs/hook.txt").read_text().startswith("#######")

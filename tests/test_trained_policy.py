@@ -12,6 +12,10 @@ from farreach.config.load import load_experiment
 from tests.tiny import MAZE
 
 
+def test_a_notebook_can_complete_the_public_names_and_no_internal_one():
+    assert set(dir(farreach)) == {*farreach.__all__, "__version__"}
+
+
 def test_a_loaded_policy_drives_the_gymnasium_environment(finished_run):
     policy = farreach.load(finished_run)
     env = gymnasium.make("farreach/PointMaze-v0", maze=MAZE["task.maze"], max_episode_steps=5)
