@@ -80,7 +80,7 @@ def weights(run):
 
 def test_the_example_trains_on_the_example_maze_and_outlives_its_file(file, tmp_path):
     assert len(file.read_text().splitlines()) < 80
-    settings = OWN_MAZE | {"method": f"{file}:SoftCap"}
+    settings = OWN_MAZE | {"method": f"{file}:SoftCap", "evaluation.interim": 0}
     run = farreach.train("point-maze", settings, out=tmp_path / "a")
     capped = farreach.train("point-maze", settings | {"agent.cap": 1}, out=tmp_path / "b")
     assert not np.array_equal(weights(run), weights(capped))
