@@ -95,7 +95,7 @@ def _layers(source: str | PathLike[str]) -> list[_Layer]:
 def _merged(layers: list[_Layer], method: MethodChoice) -> tuple[dict[str, Any], dict[str, Path]]:
     """Each key's last value, and the folder of the layer that gave it."""
     values: dict[str, Any] = {}
-    folders = {}
+    folders: dict[str, Path] = {}
     kin, meant = method.kin(), method
     for layer in layers:
         # What a layer says of its own method means nothing to a method with other keys.
