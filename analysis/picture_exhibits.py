@@ -81,6 +81,8 @@ def latent_exhibit(
     order = np.random.default_rng(0).permutation(len(points))  # so that no domain lies on top
     x, y = points[order].T
     for index, values in enumerate(states.T[:3], start=1):
+        if np.allclose(values, values[0]):  # such as the height of an arm that moves in a plane
+            continue
         figure, axes = _plane()
         shades = np.tile(values, len(domains))[order]
         cloud = axes.scatter(x, y, c=shades, s=9, linewidths=0, rasterized=True)

@@ -13,12 +13,14 @@ from PIL import Image
 import farreach
 from farreach import evaluator, exhibits
 from farreach.analysis.maze_exhibits import Survey
+from farreach.analysis.picture_exhibits import latent_exhibit
 from farreach.comparing import compare
 from farreach.errors import InputError
 from farreach.evaluator import Evaluator
 from farreach.reporting import render_report
 from farreach.run import Run
 from farreach.sweep import record
+from farreach.task import DomainLabel
 from tests.scripted_policies import HAIRPIN, HALL, Still, maze_experiment, reach_experiment
 
 FAST = {"speed": 1.0}
@@ -141,6 +143,11 @@ def test_a_picture_report_shows_domains_latents_and_an_animation(monkeypatch, tm
     assert "Latents, coloured by coordinate 1 of the state" in page.images
     assert "The policy in validation domains" in page.text
     assert Image.open(io.BytesIO(page.images["An episode beside its goal"])).width == 98
+
+
+def test_latents_are_not_coloured_by_a_coordinate_that_never_changes():
+    exhibit = latent_exhibit([DomainLabel("a", "train")], [np.eye(3)], np.full((3, 1), 0.01))
+    assert [panel.description for panel in exhibit.panels] == ["Latents, coloured by domain"]
 
 
 def render_comparison(runs):
