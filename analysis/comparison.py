@@ -81,9 +81,9 @@ def _success_in(split: str, place: int, evaluation: Record) -> float | None:
 
 def _label(pool: Pool, alike: Sequence[Pool]) -> str:
     """Methods on one task go by their names alone, as in a paper. A table gives their keys."""
-    methods = {other.settings["method"] for other in alike}
+    methods = {other.method for other in alike}
     one_task = not any(key.startswith(("task.", "inputs/")) for key in pool.differences)
-    return pool.settings["method"] if one_task and len(methods) == len(alike) else pool.label
+    return pool.method if one_task and len(methods) == len(alike) else pool.label
 
 
 def _success(alike: Sequence[Pool]) -> list[Exhibit]:
@@ -95,7 +95,7 @@ def _success(alike: Sequence[Pool]) -> list[Exhibit]:
     chance = [evaluation.get("random_bins") for evaluation in evaluations]
     baseline = []
     if chance[0] and all(other == chance[0] for other in chance):
-        baseline = [plots.success_series("random policy", plots.BASELINE_LOOK, chance[0])]
+        baseline = [plots.chance_series(chance[0])]
 
     splits = dict.fromkeys(split for pool in alike for split in _splits(pool))
     panels, rows = [], []
