@@ -16,6 +16,7 @@ from farreach.errors import InputError
 
 MAX_BYTES = 256 * 2**20  # of all files together, before compression
 REACHER = "gymnasium/reacher.xml"
+_SUFFIXES = (".xml", ".mjcf", ".urdf")
 
 
 def pack(path: Path) -> tuple[str, bytes]:
@@ -61,7 +62,7 @@ def unpacked(content: bytes) -> Iterator[mujoco.MjSpec]:
                 "machines would not have. Give that path relative to the scene."
             )
         with _complaints(folder):
-            yield mujoco.MjSpec.from_file(str(main))
+            yield _parsed(main)
 
 
 def _absolute(path: str | Path) -> Path:
@@ -69,16 +70,29 @@ def _absolute(path: str | Path) -> Path:
     return Path(os.path.normpath(Path(path).absolute()))
 
 
+def _parsed(main: Path) -> mujoco.MjSpec:
+    if main.suffix.lower() not in _SUFFIXES or not main.is_file():
+        raise InputError(
+            f"task.mjcf: {main.name!r} is not a MuJoCo XML file. Give the scene's own .xml, and "
+            "the files that it refers to go with it."
+        )
+    if main.suffix == ".xml":
+        return mujoco.MjSpec.from_file(str(main))
+    alias = f"{main}.xml"  # MuJoCo chooses its reader by the suffix
+    return mujoco.MjSpec.from_file(alias, include={alias: main.read_bytes()})
+
+
 def _needs(main: Path) -> set[Path]:
     """The files that a scene refers to. Compiling it will name any that is missing."""
     with _complaints(main.parent):
-        scene = mujoco.MjSpec.from_file(str(main))
+        scene = _parsed(main)
         listed = mujoco.mju_getXMLDependencies(str(main))
     # MuJoCo's list misplaces assets whose folder is set in another XML file than their own.
     shapes = [each.file for each in (*scene.meshes, *scene.hfields, *scene.skins)]
     pictures = [file for each in scene.textures for file in (each.file, *each.cubefiles)]
     for folder, names in ((scene.meshdir, shapes), (scene.texturedir, pictures)):
-        listed += [str(main.parent / folder / name) for name in names]
+        stripped = [Path(name).name if scene.strippath else name for name in names]
+        listed += [str(main.parent / folder / name) for name in stripped]
     return {need for need in map(_absolute, listed) if need.is_file()}
 
 
@@ -86,6 +100,8 @@ def _needs(main: Path) -> set[Path]:
 def _complaints(folder: str | Path) -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except (ValueError, mujoco.FatalError) as error:
         words = " ".join(str(error).replace(f"{folder}/", "").split())
         raise InputError(f"MuJoCo cannot load task.mjcf. It says: {words}") from None

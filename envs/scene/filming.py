@@ -37,8 +37,9 @@ def stage(model: mujoco.MjModel, config: SceneConfig, subject: Array) -> Layer:
     """All that the camera sees, in one layer, since anything may hide anything else."""
     for count, kind in ((model.nflex, "flex"), (model.nskin, "skin")):
         if count:
-            name = mujoco.mj_id2name(model, mujoco.mju_str2Type(kind), 0)
-            raise InputError(f"The {kind} {name!r} cannot be drawn. Remove it, {_OR_STATE}.")
+            raise InputError(
+                f"The {label(model, kind, 0)} cannot be drawn. Remove it, {_OR_STATE}."
+            )
     seen = [g for g in range(model.ngeom) if model.geom_group[g] < HIDDEN and rgba(model, g)[3]]
     if not seen:
         raise InputError(f"No geom is visible. Put some in groups 0 to 2, {_OR_STATE}.")

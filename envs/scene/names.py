@@ -21,10 +21,12 @@ def find(model: mujoco.MjModel, kind: str, name: str, key: str) -> int:
 
 
 def label(model: mujoco.MjModel, kind: str, index: int) -> str:
-    name = getattr(model, kind)(index).name
+    name = _names(model, kind)[index]
     return f"{kind} {name!r}" if name else f"unnamed {kind} number {index}"
 
 
 def _names(model: mujoco.MjModel, kind: str) -> list[str]:
-    count = {"joint": "njnt", "camera": "ncam", "keyframe": "nkey"}.get(kind, f"n{kind}")
-    return [getattr(model, kind)(index).name for index in range(getattr(model, count))]
+    """MuJoCo keeps names as the file's bytes, and its own look-ups fail on any but UTF-8."""
+    short = {"joint": "jnt", "camera": "cam", "keyframe": "key"}.get(kind, kind)
+    starts = getattr(model, f"name_{short}adr")
+    return [model.names[at:].partition(b"\0")[0].decode(errors="replace") for at in starts]

@@ -197,8 +197,29 @@ def test_diverged_physics_is_flagged(folder, monkeypatch):
 
 def test_a_scene_saved_on_windows_is_the_same_task(folder):
     clean = started(experiment(folder).build_task())[2].observation
+    (folder / "robot/parts/slider.xml").write_text(SLIDER.replace('"wedge" t', '"é" t'), "cp1252")
     saved = experiment(folder, (SCENE, "\ufeff" + SCENE.replace("\n", "  \r\n")))
     assert np.array_equal(started(saved.build_task())[2].observation, clean)
+
+
+@pytest.mark.parametrize("name", ["scene.XML", "scene.mjcf"])
+def test_the_scenes_suffix_makes_no_difference(folder, name):
+    (folder / "robot/scene.xml").rename(folder / "robot" / name)
+    with archive.unpacked(archive.pack(folder / "robot" / name)[1]) as scene:
+        assert scene.compile().nmesh == 1
+
+
+def test_a_mesh_whose_path_the_scene_strips_travels_too(folder):
+    (folder / "robot/scene.xml").write_text(SCENE.replace("meshdir", 'strippath="true" meshdir'))
+    (folder / "robot/parts/assets.xml").write_text(ASSETS.replace('file="', 'file="old/place/'))
+    with archive.unpacked(archive.pack(folder / "robot/scene.xml")[1]) as scene:
+        assert scene.compile().nmesh == 1
+
+
+def test_a_zipped_folder_is_refused(folder):
+    zipped = shutil.make_archive(str(folder / "mine"), "zip", folder, "robot")
+    with pytest.raises(InputError, match="'robot' is not a MuJoCo XML file"):
+        experiment(folder, mjcf=zipped).build_task()
 
 
 def world(text):
@@ -235,6 +256,7 @@ X = {"joint": "x", "low": 0, "high": 0.1}
         (None, {"camera": "side"}, "no camera 'side'. It has 'top'"),
         (('<camera name="top" pos="0 0 1.5"/>', ""), {}, "Place one with task.camera_position"),
         (('name="top"', 'name="top" mode="targetbody" target="slider"'), {}, "'top' moves"),
+        (world('<flexcomp name="rope" rigid="true" count="2 2 2"/>'), {}, "flex 'rope' cannot be"),
         (("</asset>\n  <worldbody>", HILL), {}, "geom 'hill' is a height field"),
         (
             world('<geom size=".02" pos=".3 0 .02"/>'),
