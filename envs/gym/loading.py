@@ -25,6 +25,10 @@ Env = gymnasium.Env[Any, Any]
 Distance = Callable[[Array, Array], float]
 _ROBOTICS = "gymnasium_robotics"
 _CALLERS = {"farreach", "gymnasium", *sys.stdlib_module_names}
+_OWN_FILES = (
+    "Install what is missing, unless it is yours. Your code must lie beside the config or on "
+    "PYTHONPATH, and be a package, with an __init__.py, if it needs more files than one."
+)
 
 
 def maker(gym_id: str, inputs: Mapping[str, bytes]) -> Callable[[Mapping[str, Any]], Env]:
@@ -38,7 +42,7 @@ def maker(gym_id: str, inputs: Mapping[str, bytes]) -> Callable[[Mapping[str, An
                 _imported(module, inputs)
             elif name not in gymnasium.registry and importlib.util.find_spec(_ROBOTICS):
                 importlib.import_module(_ROBOTICS)
-            spec = _spec(name)
+            spec = _spec(name, module_given=bool(module))
 
     def make(kwargs: Mapping[str, Any]) -> Env:
         with blamed(name, "failed to load"):
@@ -65,13 +69,20 @@ def _imported(module: str, inputs: Mapping[str, bytes]) -> ModuleType:
 
 
 def _source(file: str, inputs: Mapping[str, bytes]) -> Source:
-    return Source(file.removeprefix("inputs/"), inputs[file])
+    """Runs the file, unless it has run."""
+    source = Source(file.removeprefix("inputs/"), inputs[file])
+    try:
+        source.module()
+    except InputError as error:
+        if _lacks_a_file(error.__cause__):
+            raise InputError(f"{error}. {_OWN_FILES}") from error
+        raise
+    return source
 
 
 @cache  # a file runs once, and another may since have registered the same id
 def _own_spec(source: Source, name: str) -> EnvSpec:
-    source.module()
-    spec = _spec(name)
+    spec = _spec(name, module_given=True)
     module, _, creator = str(spec.entry_point).partition(":")
     # The file runs under another name than the one by which it knows itself.
     return (
@@ -79,14 +90,19 @@ def _own_spec(source: Source, name: str) -> EnvSpec:
     )
 
 
-def _spec(name: str) -> EnvSpec:
+def _spec(name: str, module_given: bool) -> EnvSpec:
     try:
         return gymnasium.spec(name)
     except gymnasium.error.Error as error:
-        raise InputError(
-            f"task.gym_id: {error} Give the id with the module that registers it, as MODULE:ID. "
-            "For Gymnasium-Robotics' environments, `pip install gymnasium-robotics`."
-        ) from None
+        said = f"{error}" if str(error).endswith((".", "?")) else f"{error}."
+        remedy = (
+            "After the colon, give the whole id that the code passes to `gymnasium.register`, "
+            "such as MyEnv-v0."
+            if module_given
+            else "Give the id with the module that registers it, as MODULE:ID. For "
+            "Gymnasium-Robotics' environments, `pip install gymnasium-robotics`."
+        )
+        raise InputError(f"task.gym_id: {said} {remedy}") from None
 
 
 @contextmanager
@@ -101,19 +117,29 @@ def blamed(name: str, failure: str) -> Iterator[None]:
         raise InputError(f"{name} {failure}, with {said}. {_origin(error)}") from error
 
 
+def _lacks_a_file(error: BaseException | None) -> bool:
+    """A single file is run from its bytes, so it has neither its neighbours nor a `__file__`."""
+    unplaced = isinstance(error, NameError) and error.name == "__file__"
+    return unplaced or isinstance(error, ModuleNotFoundError)
+
+
 def _origin(error: BaseException) -> str:
-    """The first package that Gymnasium called into, at the last line that it ran."""
+    """The first package that Gymnasium called into, at the last line that it ran; and a remedy."""
+    remedy = _OWN_FILES if _lacks_a_file(error) else None
     steps = traceback.walk_tb(error.__traceback__)
     packages = [str(frame.f_globals.get("__name__")).partition(".")[0] for frame, _ in steps]
     owner = next((package for package in packages if package not in _CALLERS), None)
     if owner is None:
-        return "Check the name, task.kwargs, and what the code returns."
+        return remedy or "Check the name, task.kwargs, and what the code returns."
     lines = zip(packages, traceback.extract_tb(error.__traceback__), strict=True)
     line = [line for package, line in lines if package == owner][-1]
     installed = metadata.packages_distributions().get(owner)
     whose = f"{installed[0]} {metadata.version(installed[0])}" if installed else "your own code"
+    remedy = remedy or (
+        "Check task.kwargs, and that this code supports Gymnasium "
+        f"{metadata.version('gymnasium')} and MuJoCo {metadata.version('mujoco')}."
+    )
     return (
         f"The error comes from {whose}, not from farreach: {line.filename}, line {line.lineno}, "
-        f"`{line.line}`. Check task.kwargs, and that this code supports Gymnasium "
-        f"{metadata.version('gymnasium')} and MuJoCo {metadata.version('mujoco')}."
+        f"`{line.line}`. {remedy}"
     )

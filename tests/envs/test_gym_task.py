@@ -131,7 +131,8 @@ def test_drift_tells_other_scenery_from_other_physics():
         (["task.success_radius=9"], "began at its goal"),
         ([f"task.gym_id={ENVS}:EndlessSlider-v0"], "Set task.episode_steps"),
         ([f"task.gym_id={ENVS}:Slidr-v0"], "Did you mean: `Slider`"),
-        (["task.gym_id=no_such_module:A-v0"], "No module named 'no_such_module'"),
+        ([f"task.gym_id={ENVS}:Slider"], r"Slider\. After the colon, give the whole id"),
+        (["task.gym_id=no_such_module:A-v0"], "No module named 'no_such_module'.*__init__"),
         ([f"task.gym_id={ENVS}:Foreign-v0"], r"comes from scipy [\d.]+, not from farreach"),
         (["task.kwargs.actions=none"], "your own code, not from farreach: .*outside_envs.py, line"),
         ([f"task.distance={ENVS}:SIDE"], "is no function"),
@@ -147,6 +148,17 @@ def test_drift_tells_other_scenery_from_other_physics():
 def test_what_cannot_be_trained_is_refused_with_its_remedy(words, message):
     with pytest.raises(farreach.InputError, match=message):
         task(*words)
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["import neighbour", "import gymnasium\ngymnasium.register('Lone-v0', lambda: open(__file__))"],
+)
+def test_a_file_that_needs_others_is_told_to_become_a_package(tmp_path, code):
+    (tmp_path / "lone.py").write_text(code)
+    (tmp_path / "neighbour.py").touch()
+    with pytest.raises(farreach.InputError, match=r"lone\.py, line .* be a package"):
+        task(f"task.gym_id={tmp_path}/lone.py:Lone-v0")
 
 
 def test_the_users_file_travels_with_the_config(tmp_path):
