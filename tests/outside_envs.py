@@ -1,5 +1,7 @@
 """Small Gymnasium environments of the kinds that users bring."""
 
+import itertools
+
 import gymnasium
 import numpy as np
 from gymnasium import spaces
@@ -19,13 +21,13 @@ class Slider(gymnasium.Env):
             "unbounded": spaces.Box(-np.inf, np.inf, (2,)),
             "several": spaces.MultiDiscrete([2, 2]),
         }[actions]
-        self.goal = np.zeros(2)
+        self.goal, self.counter = np.zeros(2), itertools.count()
         parts = {key: spaces.Box(0, 1, value.shape) for key, value in self.observe().items()}
         parts.pop(faults.get("without"), None)
         self.observation_space = spaces.Dict(parts)
 
     def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
+        super().reset(seed=next(self.counter) if self.faults.get("unseeded") else seed)
         self.position[:], self.goal = self.np_random.uniform(0.1, 0.9, (2, 2))
         self.steps = 0
         return self.observe(), self.info()

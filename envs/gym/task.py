@@ -1,10 +1,11 @@
 """A Gymnasium goal environment, on its own starts and goals and by its own test of success."""
 
+import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from farreach.envs.rendering.context import lend_backend
 from farreach.errors import InputError
 from farreach.streams import stream
 from farreach.task import Array, DomainLabel, Drift, Pairs, Scoring, TaskSpec, Terms
+
+logger = logging.getLogger(__name__)
 
 _BATCH = 32  # environments at a time in evaluation; a MuJoCo one takes over 10 MB
 _SURVEY = 40  # resets by which the bins are chosen
@@ -54,7 +57,9 @@ class GymTask:
                         f"The domain {domain.name} has other shapes, action bounds or a time limit "
                         f"than {self._domains[0].name}. Domains must share them."
                     )
-            distances = self.training_pairs(stream(0, "survey"), _SURVEY).distance
+            survey = self.training_pairs(stream(0, "survey"), _SURVEY)
+            if not self._repeats(survey):
+                _warn_unseeded(self._name)
         if len(self._domains) > 1 and contract.is_picture(aim.state):
             raise InputError(
                 f"{self._name} gives only pictures, by which domains cannot be compared. Put the "
@@ -66,7 +71,7 @@ class GymTask:
         self.scoring = Scoring(
             unit=config.unit,
             threshold=config.success_radius or 0.0,
-            edges=_edges(distances),
+            edges=_edges(survey.distance),
             train_radius=None,
             ends_at_goal=config.success_step == "any",
             domains=labels if config.domains or spec.pixels else (),
@@ -170,6 +175,17 @@ class GymTask:
                 )
             return contract.describe(name, env, sights, aim, steps), limit, aim
 
+    def _repeats(self, pairs: Pairs) -> bool:
+        """Whether the first pair's seed gives its distance again."""
+        seed, turn = pairs.start[0].tolist()
+        with self._borrowed(0) as env:
+            return math.isclose(self._judged(env, seed, turn)[0], pairs.distance[0], rel_tol=1e-3)
+
+    def _judged(self, env: Env, seed: int, turn: int) -> tuple[float, bool]:
+        """The distance from its goal at which a reset begins, and whether that is reached."""
+        answer = begin(env, seed, self._rules.options[turn])
+        return self._rules.judge(contract.sight(*answer), contract.goal(*answer))
+
     def _tested(self, sights: list[Sight]) -> bool:
         return self._rules.radius is not None or any(one.success is not None for one in sights)
 
@@ -184,8 +200,7 @@ class GymTask:
         """The seed of a reset that does not begin at its goal, and the distance to that."""
         for _ in range(_ATTEMPTS):
             seed = int(rng.integers(2**31))
-            answer = begin(env, seed, self._rules.options[turn])
-            distance, reached = self._rules.judge(contract.sight(*answer), contract.goal(*answer))
+            distance, reached = self._judged(env, seed, turn)
             if not 0 <= distance < math.inf:
                 raise InputError(
                     f"A start of {self._name} is at a distance of {distance} from its goal. "
@@ -207,6 +222,16 @@ class GymTask:
             distance=own or f"the straight line between {goals}",
             success="the environment's own test" if config.success_radius is None else near,
         )
+
+
+@cache  # a process builds its task several times
+def _warn_unseeded(name: str) -> None:
+    logger.warning(
+        "Warning: %s gave another start or goal for the same seed, so success by distance and "
+        "aligned sampling will be wrong. In `reset`, call `super().reset(seed=seed)` and draw from "
+        "`self.np_random`.",
+        name,
+    )
 
 
 def _edges(distances: Array) -> tuple[float, ...]:

@@ -70,6 +70,13 @@ def test_a_pair_gives_the_same_episode_whatever_ran_before():
     assert np.array_equal(rollout(used)[0].observation, rollout(task())[0].observation)
 
 
+def test_a_reset_that_ignores_its_seed_is_warned_of(caplog):
+    task()
+    assert not caplog.text
+    task("task.kwargs.unseeded=true")
+    assert "Slider-v0 gave another start or goal for the same seed" in caplog.text
+
+
 def test_every_episode_is_binned_and_none_starts_at_its_goal():
     trial = Trial(task(), 300, seed=0)
     assert trial.groups[0].distance.min() >= 0.1
