@@ -27,6 +27,7 @@ class Summary:
     whole: bool  # every value is a whole number
     low: Array
     high: Array
+    inner: tuple[Array, Array]  # the same bounds without each episode's last row
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def survey(path: Path) -> Survey:
         values = {name: columns[name] for name in _VALUES if name in columns}
         row_bytes = sum(math.prod(at.shape[1:]) * at.dtype.itemsize for at in values.values())
         most = max(1, _PIECE_BYTES // row_bytes)
-        arrays = {name: _summary(name, column, most) for name, column in values.items()}
+        arrays = {name: _summary(name, column, last, most) for name, column in values.items()}
     # Without `timeouts`, `terminals` only parts episodes, and says nothing of why they ended.
     terminated = marks["terminals"][last] & ("timeouts" in marks)
     return Survey(arrays, sizes, terminated, _pieces(sizes, min(most, len(last) // _PIECES + 1)))
@@ -143,9 +144,11 @@ def _marks(name: str, column: Column) -> Array:
     return values.astype(bool)
 
 
-def _summary(name: str, column: Column, most: int) -> Summary:
+def _summary(name: str, column: Column, last: Array, most: int) -> Summary:
     rows, vector = column.shape[0], len(column.shape) <= 2
-    whole, lows, highs = True, [], []
+    whole = True
+    extremes: list[Array] = []
+    inner: list[Array] = []
     for first in range(0, rows, most):
         values = column.take(min(most, rows - first))
         values = values.reshape(len(values), -1)
@@ -159,10 +162,15 @@ def _summary(name: str, column: Column, most: int) -> Summary:
                 )
             whole = whole and bool((values == values.round()).all())
         bounded = values if vector else values[:, :0]
-        lows.append(bounded.min(axis=0))
-        highs.append(bounded.max(axis=0))
-    low, high = np.min(lows, axis=0).astype(float), np.max(highs, axis=0).astype(float)
-    return Summary(column.shape[1:], column.dtype, whole, low, high)
+        extremes += _bounds(bounded)
+        if len(stepped := bounded[~last[first : first + most]]):
+            inner += _bounds(stepped)
+    low, high = _bounds(np.array(extremes))
+    return Summary(column.shape[1:], column.dtype, whole, low, high, _bounds(np.array(inner)))
+
+
+def _bounds(rows: Array) -> tuple[Array, Array]:
+    return rows.min(axis=0).astype(float), rows.max(axis=0).astype(float)
 
 
 def _pieces(sizes: Array, rows: int) -> tuple[slice, ...]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from farreach.replay.dataset import Summary, Survey
 from farreach.replay.npz_columns import Unusable
-from farreach.task import TaskSpec
+from farreach.task import Array, TaskSpec
 
 _MOST_CHOICES = 4096
 _ROUNDING = 1e-3  # of an action's range
@@ -50,10 +50,11 @@ def require_fit(survey: Survey, spec: TaskSpec) -> None:
     _require_shape("observations", seen, spec.observation_shape)
     if spec.pixels and seen.dtype != np.uint8:
         raise Unusable(f"has `observations` of {seen.dtype}. Save pictures as uint8, from 0 to 255")
-    if spec.lattice and not (seen.whole and _within(seen, 0, np.array(spec.lattice) - 1)):
+    cells = spec.lattice
+    if cells and not (seen.whole and _within((seen.low, seen.high), 0, np.array(cells) - 1)):
         raise Unusable(
             "has `observations` that are not cells of this task's grid: whole numbers from 0, "
-            f"below {spec.lattice}"
+            f"below {cells}"
         )
     if spec.goal_shape is not None:
         if "achieved_goals" not in survey.arrays:
@@ -66,21 +67,22 @@ def require_fit(survey: Survey, spec: TaskSpec) -> None:
 
 
 def _require_actions(actions: Summary, spec: TaskSpec) -> None:
+    """That of an episode's last row is never taken, so it may be out of bounds."""
     width = 1 if spec.discrete else spec.action_size
     if actions.shape or width > 1:  # a single number needs no axis of its own
         _require_shape("actions", actions, (width,))
     if spec.discrete:
         first = int(sum(spec.action_low))
         final = first + spec.action_size - 1
-        if not (actions.whole and _within(actions, first, final)):
+        if not (actions.whole and _within(actions.inner, first, final)):
             raise Unusable(f"has `actions` other than this task's choices, {first} to {final}")
         return
     low, high = np.array([spec.action_low or (-1,) * width, spec.action_high or (1,) * width])
     slack = _ROUNDING * (high - low)
-    if not _within(actions, low - slack, high + slack):
+    if not _within(actions.inner, low - slack, high + slack):
+        least, most = (bound.round(3).tolist() for bound in actions.inner)
         raise Unusable(
-            f"has `actions` from {actions.low.round(3).tolist()} to "
-            f"{actions.high.round(3).tolist()}, and this task takes {low.tolist()} to "
+            f"has `actions` from {least} to {most}, and this task takes {low.tolist()} to "
             f"{high.tolist()}. Scale or clip them as the environment did"
         )
 
@@ -93,5 +95,5 @@ def _require_shape(name: str, array: Summary, shape: tuple[int, ...]) -> None:
         )
 
 
-def _within(array: Summary, low: object, high: object) -> bool:
-    return bool(np.all(array.low >= np.asarray(low)) and np.all(array.high <= np.asarray(high)))
+def _within(bounds: tuple[Array, Array], low: Array | int, high: Array | int) -> bool:
+    return bool(np.all(bounds[0] >= low) and np.all(bounds[1] <= high))

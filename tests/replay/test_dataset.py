@@ -10,8 +10,10 @@ from farreach import InputError
 from farreach.config.load import load_experiment
 from farreach.deploy.plan import make_plan
 from farreach.replay import dataset
-from farreach.replay.dataset_fit import implied_spec
+from farreach.replay.dataset_fit import implied_spec, require_fit
 from farreach.replay.log import decode, encode, entry_of
+from farreach.replay.npz_columns import Unusable
+from farreach.task import TaskSpec
 from tests.datasets import walks
 from tests.tiny import MAZE
 
@@ -60,6 +62,21 @@ def test_with_timeouts_terminals_are_true_endings_and_an_open_episode_is_kept(tm
     assert joined(rollouts, "terminated").tolist() == [[True, False, False]]
     assert (spec.discrete, spec.action_size) == (True, 3)
     assert spec.in_units(joined(rollouts, "action", 0)).tolist() == [3, 4, 3, 5]
+
+
+@pytest.mark.parametrize("discrete", [False, True])
+def test_the_unused_last_action_may_be_zero_where_the_task_takes_no_zero(tmp_path, discrete):
+    def fit(actions):
+        np.savez(tmp_path / "a.npz", observations=np.eye(3), actions=actions, terminals=[0, 0, 1])
+        survey = dataset.survey(tmp_path / "a.npz")
+        require_fit(survey, spec)
+        return joined(list(dataset.rollouts(tmp_path / "a.npz", survey, spec)), "action", 0)
+
+    bounds = {"action_low": (1,), "action_high": () if discrete else (2,)}
+    spec = TaskSpec((3,), None, False, 2 if discrete else 1, 9, discrete, **bounds)
+    assert spec.in_units(fit([1, 2, 0])).ravel().tolist() == [1, 2]
+    with pytest.raises(Unusable, match="has `actions`"):
+        fit([0, 2, 1])
 
 
 def test_pictures_and_goals_of_their_own_are_kept(tmp_path):
