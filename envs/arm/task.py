@@ -17,9 +17,10 @@ from farreach.envs.domains.domain import Domain
 from farreach.envs.rendering import backend
 from farreach.envs.rendering.camera import Camera, Stage
 from farreach.options import option
-from farreach.task import DomainLabel, Pairs, Scoring, TaskSpec
+from farreach.task import Pairs, Scoring, TaskSpec
 
 SIZE = 48  # pixels
+_DRAWN = 256  # goals at a time; fixed, so that fewer pairs are a prefix of more
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class ArmTask:
             edges=scene.edges,
             train_radius=None,
             ends_at_goal=False,
-            domains=tuple(DomainLabel(domain.name, domain.split) for domain in domains),
+            domains=tuple(domain.label for domain in domains),
         )
 
     def simulate(self, count: int, domain: int = 0) -> ArmSimulation:
@@ -90,9 +91,7 @@ class ArmTask:
             raise ValueError(f"({low}, {high}] is not within the task's distances, {scene.edges}")
         goals, distances = np.empty((0, len(scene.start))), np.empty(0)
         while len(goals) < count:
-            drawn = scene.goals(
-                rng, 256
-            )  # a fixed number, so that fewer pairs are a prefix of more
+            drawn = scene.goals(rng, _DRAWN)
             distance = np.linalg.norm((drawn - scene.start)[:, scene.scored], axis=1)
             within = (low < distance) & (distance <= high)
             goals = np.concatenate([goals, drawn[within]])

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from farreach.envs.domains.domain import Domain
-from farreach.envs.gym.config import GymDomain
+from farreach.envs.domains.domain import NamedDomain
 from farreach.errors import InputError
 
 MAX_DOMAINS = 64
-D = TypeVar("D", bound=Domain | GymDomain)
+D = TypeVar("D", bound=NamedDomain)
 
 
 def choose(built_in: Sequence[D], own: Sequence[D], train: Sequence[str] | None) -> tuple[D, ...]:

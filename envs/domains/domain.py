@@ -10,7 +10,7 @@ from PIL import ImageColor
 
 from farreach.envs.domains import images, patterns
 from farreach.options import file_option, option
-from farreach.task import Array, Split
+from farreach.task import Array, DomainLabel, Split
 
 SIZE = 96  # of a surface's picture
 _LOOP = 100  # steps, after which a moving pattern repeats
@@ -67,18 +67,27 @@ class Look(NamedTuple):
     object: Array  # (height, width, 3)
 
 
-def check_name(name: str) -> None:
-    if not re.fullmatch(r"\w[\w .-]{0,39}", name):
-        raise ValueError(
-            "a domain needs a name of up to 40 letters, digits, spaces, dots and hyphens, "
-            f"not {name!r}"
-        )
+@dataclass(frozen=True)
+class NamedDomain:
+    """The keys of any domain that a user can declare."""
+
+    name: str = option("", "The domain's name in results and metrics.")
+    split: Split = option("unseen", "Whether it is for training, for tuning or for the test.")
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w .-]{0,39}", self.name):
+            raise ValueError(
+                "a domain needs a name of up to 40 letters, digits, spaces, dots and hyphens, "
+                f"not {self.name!r}"
+            )
+
+    @property
+    def label(self) -> DomainLabel:
+        return DomainLabel(self.name, self.split)
 
 
 @dataclass(frozen=True)
-class Domain:
-    name: str = option("", "The domain's name in results and metrics.")
-    split: Split = option("unseen", "Whether it is for training, for tuning or for the test.")
+class Domain(NamedDomain):
     background: Surface = option(Surface(colours=("#c9ced6",)), "What is behind the table.")
     table: Surface = option(Surface(colours=("#9a9a94",)), "The table's top.")
     object: Surface = option(
@@ -86,7 +95,7 @@ class Domain:
     )
 
     def __post_init__(self) -> None:
-        check_name(self.name)
+        super().__post_init__()
         if self.object.moving:
             raise ValueError("an object's pattern cannot move; a background's or a table's can")
 

@@ -3,19 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from farreach.envs.domains.domain import check_name
+from farreach.envs.domains.domain import NamedDomain
 from farreach.options import code_option, mapping_option, option
-from farreach.task import Split
 
 
 @dataclass(frozen=True)
-class GymDomain:
-    name: str = option("", "The domain's name in results and metrics.")
-    split: Split = option("unseen", "Whether it is for training, for tuning or for the test.")
+class GymDomain(NamedDomain):
     kwargs: dict[str, Any] = mapping_option("Keyword arguments that are laid over `task.kwargs`.")
-
-    def __post_init__(self) -> None:
-        check_name(self.name)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from farreach.envs.gym.simulation import GymSimulation, Rules, Stock, begin
 from farreach.envs.rendering.context import lend_backend
 from farreach.errors import InputError
 from farreach.streams import stream
-from farreach.task import Array, DomainLabel, Drift, Pairs, Scoring, TaskSpec, Terms
+from farreach.task import Array, Drift, Pairs, Scoring, TaskSpec, Terms
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ class GymTask:
                 "`state_desired_goal`."
             )
         self.spec = replace(spec, domains=sum(each.split == "train" for each in self._domains))
-        labels = tuple(DomainLabel(domain.name, domain.split) for domain in self._domains)
+        labels = tuple(domain.label for domain in self._domains)
         self.scoring = Scoring(
             unit=config.unit,
             threshold=config.success_radius or 0.0,

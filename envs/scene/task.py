@@ -16,7 +16,7 @@ from farreach.envs.scene.poses import Poses
 from farreach.envs.scene.simulation import Rig, SceneSimulation
 from farreach.errors import InputError
 from farreach.streams import stream
-from farreach.task import DomainLabel, Pairs, Scoring, TaskSpec
+from farreach.task import Pairs, Scoring, TaskSpec
 
 _SURVEY = 300  # pairs, the farthest of which ends the last bin
 _BINS = 3
@@ -48,7 +48,7 @@ class SceneTask:
         farthest = survey.distance.max()
         digits = 2 - int(np.floor(np.log10(farthest - radius)))
         edges = np.linspace(radius, farthest, _BINS + 1)[1:].round(digits)
-        labels = tuple(DomainLabel(domain.name, domain.split) for domain in self._domains)
+        labels = tuple(domain.label for domain in self._domains)
         self.scoring = Scoring("m", radius, (radius, *edges.tolist()), None, False, labels)
         view = self.simulate(1).reset(self.training_pairs(stream(0, "survey"), 1), 0)
         self.spec = TaskSpec(

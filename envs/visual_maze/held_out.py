@@ -1,26 +1,22 @@
 """The maze's held-out domains. Results depend on them, so they never change."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from PIL import ImageColor
 
 from farreach.envs.domains.domain import Surface
 from farreach.envs.visual_maze.overhead import Scenery
-from farreach.task import Split
+from farreach.task import DomainLabel
 
 
 @dataclass(frozen=True)
-class MazeDomain:
-    name: str
-    split: Split
+class MazeDomain(DomainLabel):
     floor: Surface
     walls: Surface
     ball: str  # its colour under `task.recolour`
 
     def scenery(self, size: int) -> Scenery:
-        no_files: Mapping[str, bytes] = {}
-        floor, walls = self.floor.frames(no_files, size), self.walls.frames(no_files, size)
+        floor, walls = self.floor.frames({}, size), self.walls.frames({}, size)
         return Scenery(floor, walls, ImageColor.getrgb(self.ball))
 
 
