@@ -2,20 +2,28 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from gymnasium import spaces
 
-from farreach.envs.ant.task import AntMaze, Arena
-from farreach.envs.grid import Grid
 from farreach.envs.gym_env import GoalEnv, Info
 from farreach.envs.maze_text import FLOOR
-from farreach.envs.point_maze import PointMaze
 from farreach.errors import InputError
-from farreach.task import Pairs
+from farreach.task import Array, Pairs, Task
 
 _OPTIONS = ("reset_cell", "goal_cell")
+
+
+class MazeTask(Task, Protocol):
+    def floor_plan(self) -> Array: ...
+
+    def pairs(self, starts: Array, goals: Array) -> Pairs: ...
+
+
+def check_radius(train_radius: float) -> None:
+    if not 1 <= train_radius < np.inf:
+        raise InputError(f"train_radius is in metres and at least 1, not {train_radius}.")
 
 
 def read_maze(name: str, built_in: Mapping[str, Path]) -> dict[str, bytes]:
@@ -30,9 +38,9 @@ def read_maze(name: str, built_in: Mapping[str, Path]) -> dict[str, bytes]:
 
 
 class MazeEnv(GoalEnv):
-    task: PointMaze | Grid
+    task: MazeTask
 
-    def __init__(self, task: PointMaze | Grid) -> None:
+    def __init__(self, task: MazeTask) -> None:
         far_corner = np.array(task.floor_plan().shape[::-1], dtype=np.float32) - 0.5
         super().__init__(task, bounds=spaces.Box(np.full_like(far_corner, -0.5), far_corner))
 
@@ -40,12 +48,7 @@ class MazeEnv(GoalEnv):
         return maze_pair(self.task, options, self.np_random)
 
 
-def maze_pair(
-    task: PointMaze | Grid | Arena | AntMaze,
-    options: Info,
-    rng: np.random.Generator,
-    cell: float = 1.0,
-) -> Pairs:
+def maze_pair(task: MazeTask, options: Info, rng: np.random.Generator, cell: float = 1.0) -> Pairs:
     """A training pair, or the centres of the given cells. One left out is any other cell."""
     if not options:
         return task.training_pairs(rng, 1)

@@ -2,17 +2,9 @@
 
 import os
 
-import numpy as np
-
-from farreach.envs.maze_env import MazeEnv, read_maze
+from farreach.envs.maze_env import MazeEnv, check_radius, read_maze
 from farreach.envs.maze_text import BUILT_IN
 from farreach.envs.point_maze import PointMaze, PointMazeConfig
-from farreach.errors import InputError
-
-
-def check_radius(train_radius: float) -> None:
-    if not 1 <= train_radius < np.inf:
-        raise InputError(f"train_radius is in metres and at least 1, not {train_radius}.")
 
 
 class PointMazeEnv(MazeEnv):

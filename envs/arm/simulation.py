@@ -8,15 +8,12 @@ from mujoco.batch import Batch
 
 from farreach.envs.arm import robot
 from farreach.envs.arm.scene import STRIDE, Scene
+from farreach.envs.divergence import diverged
 from farreach.envs.rendering.camera import Camera
 from farreach.streams import stream
 from farreach.task import Array, Pairs, View
 
 _LEASH = 1.5 * STRIDE  # how far a target may lead a blocked hand, which bounds the force
-DIVERGED = [
-    int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}"))
-    for name in ("QPOS", "QVEL", "QACC", "CTRL")
-]
 _NONE, _POSITIONS = mujoco.mjtStage.mjSTAGE_NONE, mujoco.mjtStage.mjSTAGE_POS
 
 
@@ -87,7 +84,7 @@ class ArmSimulation:
             state=pose[:, scene.scored].copy(),
             error=np.linalg.norm((pose - self._goal)[:, scene.scored], axis=1),
             terminated=np.zeros(len(pose), bool),
-            unstable=batch.warning[:, DIVERGED, 1].any(axis=1),
+            unstable=diverged(batch),
         )
 
     def _coordinates(self, pose: Array) -> Array:

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from farreach.envs.arm.simulation import DIVERGED
+from farreach.envs.divergence import diverged
 from farreach.envs.scene.filming import SceneCamera
 from farreach.envs.scene.motors import Motors
 from farreach.envs.scene.poses import Poses
@@ -78,8 +78,8 @@ class SceneSimulation:
             observation = self._camera.pictures(batch.geom_xpos, batch.geom_xmat, self._moments)
             achieved = observation
         error = np.linalg.norm(points - self._goal, axis=1)
-        diverged = batch.warning[:, DIVERGED, 1].any(axis=1)
-        return View(observation, achieved, points, error, np.zeros(len(points), bool), diverged)
+        terminated = np.zeros(len(points), bool)
+        return View(observation, achieved, points, error, terminated, diverged(batch))
 
     def _joints(self) -> Array:
         batch = self._batch

@@ -3,10 +3,9 @@
 import os
 
 from farreach.envs.gym_env import Info
-from farreach.envs.maze_env import maze_pair, read_maze
+from farreach.envs.maze_env import check_radius, maze_pair, read_maze
 from farreach.envs.maze_text import BUILT_IN
 from farreach.envs.picture_env import PictureEnv
-from farreach.envs.point_maze_env import check_radius
 from farreach.envs.visual_maze.task import LABELS, VisualMaze, VisualMazeConfig
 from farreach.errors import InputError
 from farreach.task import Pairs
