@@ -10,8 +10,8 @@ from farreach.envs.gym.loading import Env
 from farreach.errors import InputError
 from farreach.task import Array, TaskSpec
 
-KEYS = ("observation", "achieved_goal", "desired_goal")
-_STATE_KEYS = ("state_achieved_goal", "state_desired_goal")
+_KEYS = ("observation", "achieved_goal", "desired_goal")
+_ACHIEVED, _DESIRED = "state_achieved_goal", "state_desired_goal"
 _NUMERIC = (spaces.Box, spaces.MultiBinary, spaces.MultiDiscrete)
 
 
@@ -35,16 +35,16 @@ def sight(seen: Any, info: Mapping[str, Any]) -> Sight:
     success = None if verdict is None else bool(verdict)
     if not isinstance(seen, Mapping):
         observation = _copy(seen)
-        return Sight(observation, observation, _scored(observation, 0, {}, info), success)
-    achieved = _copy(seen["achieved_goal"])
-    return Sight(_copy(seen["observation"]), achieved, _scored(achieved, 0, seen, info), success)
+        return Sight(observation, observation, _scored(observation, _ACHIEVED, {}, info), success)
+    observation, achieved = _copy(seen["observation"]), _copy(seen["achieved_goal"])
+    return Sight(observation, achieved, _scored(achieved, _ACHIEVED, seen, info), success)
 
 
 def goal(seen: Any, info: Mapping[str, Any]) -> Goal:
     """Of the episode that a reset began with this answer."""
     parts = seen if isinstance(seen, Mapping) else {}
     shown = _copy(parts["desired_goal"] if parts else info["goal"])
-    return Goal(shown, _scored(shown, 1, parts, info))
+    return Goal(shown, _scored(shown, _DESIRED, parts, info))
 
 
 def is_picture(values: Array) -> bool:
@@ -56,20 +56,17 @@ def _copy(given: Any) -> Array:
     return values.copy() if is_picture(values) else values.astype(np.float32)
 
 
-def _scored(shown: Array, side: int, seen: Mapping[str, Any], info: Mapping[str, Any]) -> Array:
+def _scored(shown: Array, key: str, seen: Mapping[str, Any], info: Mapping[str, Any]) -> Array:
     """A goal that is a picture is scored by the coordinates behind it, if they are given."""
-    if not is_picture(shown):
-        return shown
-    key = _STATE_KEYS[side]
-    return _copy(seen.get(key, info.get(key, shown)))
+    return _copy(seen.get(key, info.get(key, shown))) if is_picture(shown) else shown
 
 
 def require_goals(name: str, env: Env, info: Mapping[str, Any]) -> None:
     """`info` is that of a reset."""
     space = env.observation_space
     if isinstance(space, spaces.Dict):
-        parts = {key: space[key] for key in KEYS if key in space.spaces}
-        lacks = " and ".join(f"`{key}`" for key in KEYS if key not in parts)
+        parts = {key: space[key] for key in _KEYS if key in space.spaces}
+        lacks = " and ".join(f"`{key}`" for key in _KEYS if key not in parts)
         fault = lacks and f"its observations lack {lacks}"
     else:
         parts = {"observation": space}
@@ -96,7 +93,7 @@ def describe(name: str, env: Env, sights: list[Sight], aim: Goal, steps: int) ->
     if (achieved.shape, sights[0].state.shape) != (aim.shown.shape, aim.state.shape):
         raise InputError(
             f"{name} has achieved goals of shape {achieved.shape} and desired ones of "
-            f"{aim.shown.shape}, or `{_STATE_KEYS[0]}` unlike `{_STATE_KEYS[1]}`. Make them alike."
+            f"{aim.shown.shape}, or `{_ACHIEVED}` unlike `{_DESIRED}`. Make them alike."
         )
     pixels = is_picture(observation)
     if pixels and observation.shape[2] != 3:
@@ -114,8 +111,11 @@ def describe(name: str, env: Env, sights: list[Sight], aim: Goal, steps: int) ->
     if isinstance(actions, spaces.Discrete):
         first = (float(actions.start),) if actions.start else ()
         return TaskSpec(*shapes, pixels, int(actions.n), steps, discrete=True, action_low=first)
-    continuous = isinstance(actions, spaces.Box) and np.issubdtype(actions.dtype, np.floating)
-    if not isinstance(actions, spaces.Box) or not continuous or len(actions.shape) != 1:
+    if not (
+        isinstance(actions, spaces.Box)
+        and actions.low.dtype.kind == "f"
+        and len(actions.shape) == 1
+    ):
         raise InputError(
             f"The actions of {name} are {actions}. They must be Discrete, or a Box of floats with "
             "one axis. Convert them with a `gymnasium.ActionWrapper`."
