@@ -25,6 +25,7 @@ Env = gymnasium.Env[Any, Any]
 Distance = Callable[[Array, Array], float]
 _ROBOTICS = "gymnasium_robotics"
 _CALLERS = {"farreach", "gymnasium", *sys.stdlib_module_names}
+_distributions = cache(metadata.packages_distributions)  # reads every installed package's files
 _OWN_FILES = (
     "Install what is missing, unless it is yours. Your code must lie beside the config or on "
     "PYTHONPATH, and be a package, with an __init__.py, if it needs more files than one."
@@ -133,7 +134,7 @@ def _origin(error: BaseException) -> str:
         return remedy or "Check the name, task.kwargs, and what the code returns."
     lines = zip(packages, traceback.extract_tb(error.__traceback__), strict=True)
     line = [line for package, line in lines if package == owner][-1]
-    installed = metadata.packages_distributions().get(owner)
+    installed = _distributions().get(owner)
     whose = f"{installed[0]} {metadata.version(installed[0])}" if installed else "your own code"
     remedy = remedy or (
         "Check task.kwargs, and that this code supports Gymnasium "

@@ -227,6 +227,7 @@ def world(text):
 
 
 HILL = '<hfield name="h" nrow="2" ncol="2" size="1 1 .1 .1"/></asset><worldbody><geom name="hill" type="hfield" hfield="h" pos="0 0 -2"/>'  # noqa: E501
+ROPE = '<flexcomp name="rope" rigid="true" dim="1" count="3 1 1"/>'
 X = {"joint": "x", "low": 0, "high": 0.1}
 
 
@@ -256,7 +257,7 @@ X = {"joint": "x", "low": 0, "high": 0.1}
         (None, {"camera": "side"}, "no camera 'side'. It has 'top'"),
         (('<camera name="top" pos="0 0 1.5"/>', ""), {}, "Place one with task.camera_position"),
         (('name="top"', 'name="top" mode="targetbody" target="slider"'), {}, "'top' moves"),
-        (world('<flexcomp name="rope" rigid="true" count="2 2 2"/>'), {}, "flex 'rope' cannot be"),
+        (world(ROPE), {}, "flex 'rope' cannot be"),
         (("</asset>\n  <worldbody>", HILL), {}, "geom 'hill' is a height field"),
         (
             world('<geom size=".02" pos=".3 0 .02"/>'),
