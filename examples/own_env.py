@@ -16,8 +16,10 @@ STEP = 0.1  # s
 class Puck(gymnasium.Env):
     """Sees its position and velocity; a goal is a position. It is lost if it leaves the table."""
 
-    def __init__(self, drag=1.5):
-        self.drag = drag
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+
+    def __init__(self, drag=1.5, render_mode=None):
+        self.drag, self.render_mode = drag, render_mode
         place = spaces.Box(-np.inf, np.inf, (2,), np.float64)
         state = spaces.Box(-np.inf, np.inf, (4,), np.float64)
         self.observation_space = spaces.Dict(
@@ -37,6 +39,15 @@ class Puck(gymnasium.Env):
         lost = bool(np.abs(self.position).max() > SIDE)
         arrived = bool(np.linalg.norm(self.position - self.goal) < 0.15)
         return self.observe(), float(arrived), arrived or lost, False, {"is_success": arrived}
+
+    def render(self):
+        """Only `farreach eval --video` needs this."""
+        x, y = np.meshgrid(np.linspace(-SIDE, SIDE, 160), np.linspace(SIDE, -SIDE, 160))
+        picture = np.full((160, 160, 3), 240, np.uint8)
+        picture[np.hypot(x, y) < PILLAR] = 120
+        for place, colour in ((self.goal, (40, 160, 80)), (self.position, (220, 40, 40))):
+            picture[np.hypot(x - place[0], y - place[1]) < 0.1] = colour
+        return picture
 
     def somewhere(self):
         angle, radius = self.np_random.uniform([0, PILLAR + 0.1], [2 * np.pi, SIDE - 0.3])
