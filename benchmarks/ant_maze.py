@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 from farreach import checkpoints
-from farreach.bench.results import row, table, write_results
 from farreach.config.load import load_experiment
 from farreach.evaluator import Evaluator
 from farreach.learners.agent import tensor
 from farreach.policy import Controller
+from farreach.results import row, table, write_results
 from farreach.run import Run
 from farreach.task import Array
 

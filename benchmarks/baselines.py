@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from farreach.bench.results import Row, row, table, write_results
 from farreach.checkpoints import require_newest
 from farreach.config.load import load_experiment
 from farreach.evaluator import Evaluator
+from farreach.results import Row, row, table, write_results
 from farreach.run import Run
 
 COLD = 0.1  # the temperature that the paper's text names for tabular policies

@@ -25,7 +25,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 import farreach
 from farreach import machine
 from farreach.analysis.intervals import wilson
-from farreach.bench.results import row, table, write_results
+from farreach.results import row, table, write_results
 from farreach.task import Array
 
 MAZES = ("PointMaze_UMaze-v3", "PointMaze_Medium-v3")

@@ -10,9 +10,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from farreach import checkpoints, machine
-from farreach.bench.results import row, table, write_results
 from farreach.config.load import load_experiment
 from farreach.evaluator import Evaluator
+from farreach.results import row, table, write_results
 
 VARIANTS = ("cmd1", "crl-l2-backward", "crl-mlp-backward")
 

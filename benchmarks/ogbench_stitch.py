@@ -18,7 +18,7 @@ import ogbench_data
 from point_maze import core_seconds
 
 from farreach.analysis.intervals import wilson
-from farreach.bench.results import Row, row, table, write_results
+from farreach.results import Row, row, table, write_results
 from farreach.run import Run
 
 CELLS = ["medium:0", "medium:1", "medium:2", "large:0", "giant:0"]

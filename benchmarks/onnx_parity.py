@@ -20,10 +20,10 @@ import torch
 
 import farreach
 from farreach import machine
-from farreach.bench.results import results_text, row, table
 from farreach.config.load import load_experiment
 from farreach.evaluator import Evaluator
 from farreach.learners.agent import tensor
+from farreach.results import results_text, row, table
 from farreach.trained import restore
 
 Policy = runpy.run_path(str(Path(__file__).parent.parent / "examples" / "run_onnx.py"))["Policy"]

@@ -15,7 +15,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from farreach.analysis.intervals import wilson
-from farreach.bench.results import Row, row, table, write_results
+from farreach.results import Row, row, table, write_results
 from farreach.run import Run
 
 HERE = Path(__file__).parent

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import farreach
-from farreach.bench.results import row, table, write_results
+from farreach.results import row, table, write_results
 from farreach.run import Run
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "reacher.yaml"

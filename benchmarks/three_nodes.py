@@ -21,11 +21,11 @@ from farreach import machine
 from farreach.bench.audit import audit
 from farreach.bench.child import Child
 from farreach.bench.redis_server import RedisServer
-from farreach.bench.results import Row, row, table, write_results
 from farreach.config.load import load_experiment, parse_overrides
 from farreach.deploy.private_ray import private_environment
 from farreach.deploy.run_writer import run_id
 from farreach.replay.redis_log import RedisLog, Server
+from farreach.results import Row, row, table, write_results
 from farreach.run import Run
 
 NETWORK = "10.77.0"

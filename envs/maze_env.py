@@ -21,9 +21,9 @@ class MazeTask(Task, Protocol):
     def pairs(self, starts: Array, goals: Array) -> Pairs: ...
 
 
-def check_radius(train_radius: float) -> None:
-    if not 1 <= train_radius < np.inf:
-        raise InputError(f"train_radius is in metres and at least 1, not {train_radius}.")
+def check_radius(radius: float, least: float = 1) -> None:
+    if not least <= radius < np.inf:
+        raise InputError(f"train_radius is in metres and at least {least:g}, not {radius}.")
 
 
 def read_maze(name: str, built_in: Mapping[str, Path]) -> dict[str, bytes]:

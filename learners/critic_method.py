@@ -37,7 +37,7 @@ class CriticMethod(Method[C]):
         if spec.pixels:
             raise InputError(
                 f"The method {cls.__name__.lower()} learns from states. "
-                "For pictures, use method=pa-sf."
+                "For pictures, use pa-sf or skew-fit."
             )
         inputs = Inputs(config, spec)
         return CriticAgent(config, spec, inputs, cls.build_critic(config, spec, inputs.size))
@@ -71,8 +71,7 @@ class CriticMethod(Method[C]):
         """
         if self.spec.discrete:
             return {}
-        config, policy, rank = self.config, self.policy, self.context.group.rank
-        rows = torch.arange(len(codes), device=codes.device) + rank * len(codes)
+        config, policy, rows = self.config, self.policy, self.context.group.rows(codes)
         swapped = (rows < config.random_goals * config.batch_size)[:, None]
         goal_codes, targets = (
             torch.where(swapped, self.unrelated(own), own) for own in (goal_codes, targets.detach())

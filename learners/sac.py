@@ -110,7 +110,7 @@ class SAC(Method[SACConfig]):
         cls, config: SACConfig, spec: TaskSpec
     ) -> StateAgent | WaveAgent | ChoiceAgent:
         if spec.pixels:
-            raise InputError("The method sac learns from states. For pictures, use method=pa-sf.")
+            raise InputError("sac learns from states. For pictures, use pa-sf or skew-fit.")
         if spec.discrete:
             return ChoiceAgent(config.hidden, config.choice_temperature, spec, Inputs(config, spec))
         if config.waves:

@@ -41,8 +41,8 @@ class SubgoalAgent(TerrainAgent):
     def __init__(self, spec: TaskSpec) -> None:
         if spec.pixels and spec.goal_shape is None:
             raise InputError(
-                "cqm needs goals that are coordinates. For pictures, use method=pa-sf or "
-                "method=pa-cqm; for a Gymnasium environment, the preset gym-pictures."
+                "cqm needs goals that are coordinates. For pictures, use pa-cqm, pa-sf or "
+                "skew-fit; for a Gymnasium environment, the preset gym-pictures."
             )
         self._size = size = math.prod(spec.goal_shape or spec.observation_shape)
         super().__init__(spec, size)

@@ -2,12 +2,9 @@
 
 import os
 
-import numpy as np
-
 from farreach.envs.ant.task import LEAST_RADIUS, MAZES, AntConfig, AntMaze, AntMazeConfig, Arena
 from farreach.envs.gym_env import GoalEnv, Info
-from farreach.envs.maze_env import maze_pair, read_maze
-from farreach.errors import InputError
+from farreach.envs.maze_env import check_radius, maze_pair, read_maze
 from farreach.task import Pairs
 
 
@@ -20,7 +17,8 @@ class _AntEnv(GoalEnv):
 
 class AntEnv(_AntEnv):
     def __init__(self, train_radius: float = AntConfig.train_radius) -> None:
-        super().__init__(Arena(AntConfig(_checked(train_radius)), {}))
+        check_radius(train_radius, LEAST_RADIUS)
+        super().__init__(Arena(AntConfig(train_radius), {}))
 
 
 class AntMazeEnv(_AntEnv):
@@ -29,12 +27,7 @@ class AntMazeEnv(_AntEnv):
         maze: str | os.PathLike[str] = AntMazeConfig.maze,
         train_radius: float = AntConfig.train_radius,
     ) -> None:
+        check_radius(train_radius, LEAST_RADIUS)
         name = os.fspath(maze)
-        config = AntMazeConfig(_checked(train_radius), maze=name)
+        config = AntMazeConfig(train_radius, maze=name)
         super().__init__(AntMaze(config, read_maze(name, MAZES)))
-
-
-def _checked(radius: float) -> float:
-    if not LEAST_RADIUS <= radius < np.inf:
-        raise InputError(f"train_radius is in metres and at least {LEAST_RADIUS:g}, not {radius}.")
-    return radius

@@ -14,7 +14,6 @@ import psutil
 from farreach.bench.audit import audit
 from farreach.bench.child import Child
 from farreach.bench.redis_server import RedisServer, redis_program
-from farreach.bench.results import Row, row
 from farreach.config.load import load_experiment, parse_overrides
 from farreach.deploy.plan import make_plan
 from farreach.deploy.run_writer import run_id
@@ -22,6 +21,7 @@ from farreach.errors import RunError
 from farreach.replay.file_log import FileLog
 from farreach.replay.log import LogReader
 from farreach.replay.redis_log import RedisLog, Server
+from farreach.results import Row, row
 from farreach.run import Run
 from farreach.staging import Stage
 from farreach.streams import stream

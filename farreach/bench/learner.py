@@ -17,12 +17,13 @@ import numpy as np
 import torch
 
 from farreach.batches import Batch
-from farreach.bench.results import Row, row, table, write_results
 from farreach.learners.group import Group
 from farreach.learners.learner import Recipe
 from farreach.learners.method import Batches
 from farreach.learners.stepping import EagerStepper, GraphStepper
+from farreach.options import from_json
 from farreach.registry import METHODS
+from farreach.results import Row, row, table, write_results
 from farreach.task import TaskSpec
 
 REPEATS = 5
@@ -43,9 +44,6 @@ def save(path: Path, method: str, recipe: Recipe, recording: Recording) -> None:
 
 
 def load(path: Path, device: str) -> tuple[str, Recipe, dict[int, Batches]]:
-    def tuples(keys: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: tuple(at) if isinstance(at, list) else at for key, at in keys.items()}
-
     recording: dict[int, Any] = {}
     with np.load(path, allow_pickle=False) as archive:
         about = json.loads(archive["about"].item())
@@ -54,7 +52,7 @@ def load(path: Path, device: str) -> tuple[str, Recipe, dict[int, Batches]]:
             batch = recording.setdefault(int(update), {}).setdefault(name, {})
             batch[field] = torch.from_numpy(archive[key]).to(device)
     method = METHODS[about["method"]].load()
-    config, spec = method.Config(**tuples(about["agent"])), TaskSpec(**tuples(about["spec"]))
+    config, spec = from_json(method.Config, about["agent"]), from_json(TaskSpec, about["spec"])
     return about["method"], Recipe(method, config, spec, 0, about["updates"], 1), recording
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from farreach.batches import Order, Request
-from farreach.bench.results import Row, row
 from farreach.replay.client import LocalLinks, ReplayClient
 from farreach.replay.file_log import FileLog
 from farreach.replay.shard import Shard
+from farreach.results import Row, row
 from farreach.rollout import Rollout
 from farreach.staging import Stage
 from farreach.task import TaskSpec

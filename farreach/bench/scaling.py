@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from farreach.bench.results import Row, row
 from farreach.config.experiment import Experiment
 from farreach.config.load import load_experiment
 from farreach.deploy.driver import drive
@@ -21,6 +20,7 @@ from farreach.deploy.plan import make_plan
 from farreach.deploy.recovery import discard_log
 from farreach.deploy.status import Status
 from farreach.errors import InputError, Interrupted, NoCapacity
+from farreach.results import Row, row
 from farreach.run import Run
 
 logger = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ import numpy as np
 import psutil
 
 from farreach.bench.child import Child
-from farreach.bench.results import Row, row
 from farreach.config.load import load_experiment, parse_overrides
 from farreach.errors import InputError, RunError
+from farreach.results import Row, row
 
 LENGTH = 10  # times the preset's budget
 WINDOWS = 8

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from farreach.bench.results import Row, table, write_results
 from farreach.cli.arguments import Overrides, Source
 from farreach.errors import InputError
+from farreach.results import Row, table, write_results
 
 app = typer.Typer(no_args_is_help=True, help="Measure speed, scaling and resilience.")
 

@@ -9,7 +9,6 @@ from farreach.analysis.figure_files import csv_text, plot_files
 from farreach.analysis.findings import Findings, Measures
 from farreach.analysis.page import Exhibit, Page
 from farreach.analysis.tables import UNDEFINED, Table
-from farreach.bench.results import Row, results_text
 from farreach.config import grid, keys, yaml_text
 from farreach.config.experiment import Experiment
 from farreach.config.load import load_experiment
@@ -17,6 +16,7 @@ from farreach.deploy.destination import destination
 from farreach.errors import InputError
 from farreach.redis_url import without_password
 from farreach.registry import STUDIES
+from farreach.results import Row, results_text
 from farreach.run import Run, read_record
 from farreach.staging import Stage
 from farreach.studies.study import Study, Variant

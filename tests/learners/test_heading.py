@@ -12,7 +12,7 @@ import farreach
 from farreach.envs.ant.task import AntConfig, Arena
 from farreach.learners.agent import tensor
 from farreach.learners.cqm import CQMConfig
-from farreach.learners.heading_agent import HeadingAgent
+from farreach.learners.heading_agent import STRIDE, HeadingAgent
 from farreach.learners.learner import Learner, Recipe
 from farreach.learners.terrain_agent import strides, unit
 from farreach.registry import METHODS
@@ -63,6 +63,28 @@ def test_goals_that_the_distance_cannot_tell_apart_get_the_same_actions(agent, e
     assert eastwards == pytest.approx(actions([70.0, 0.0]), abs=1e-4)  # a goal beyond a waypoint
     agent.embedding = plane((0.6, 0.8))
     assert np.abs(eastwards - actions([40.0, 30.0])).max() > 0.01
+
+
+def test_the_actors_gait_in_numpy_is_the_plain_one(agent):
+    rng = np.random.default_rng(0)
+    seen = rng.normal(size=(200, 29)).astype(np.float32)
+    seen[:, 3:7] /= np.linalg.norm(seen[:, 3:7], axis=1, keepdims=True)
+    bearings, noise = rng.uniform(-9, 9, 200), rng.normal(size=(200, 8))
+    agent.calibrate(tensor(2 * seen + 1))
+    expected = agent.gait.walk(tensor(seen), unit(tensor(bearings)), tensor(noise)).numpy()
+    assert agent.gait.walker()(seen, bearings, noise) == pytest.approx(expected, abs=1e-5)
+
+
+def test_exploration_follows_the_distance_anew_after_a_stride(agent):
+    seen, actions = standing(4)[1], []
+    for later in ((1.0, 0.0), (0.6, 0.8)):
+        agent.embedding = plane((1.0, 0.0))
+        controller = agent.towards(np.full((4, 2), 30.0), np.random.default_rng(0))
+        controller(seen)
+        agent.embedding = plane(later)
+        actions.append([controller(seen) for _ in range(STRIDE)])
+    assert np.array_equal(actions[0][:-1], actions[1][:-1])
+    assert np.abs(actions[0][-1] - actions[1][-1]).max() > 0.01
 
 
 def test_the_distance_is_a_quasimetric():

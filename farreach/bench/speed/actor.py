@@ -9,13 +9,13 @@ import mujoco
 import numpy as np
 
 from farreach.actors.actor import Actor
-from farreach.bench.results import Row
 from farreach.bench.speed.turns import OURS, Effort, compare, timed
 from farreach.config.load import load_experiment
 from farreach.deploy.plan import make_plan
 from farreach.envs.ant.physics import HEIGHTS, SUBSTEPS, AntSimulation, describe
 from farreach.learners.learner import Learner
 from farreach.policy import Policy
+from farreach.results import Row
 from farreach.rollout import Grant, Rollout
 from farreach.task import Array, Task
 

@@ -11,13 +11,13 @@ import torch
 from farreach.bench.child import Child
 from farreach.bench.learner import count_of
 from farreach.bench.recording import record
-from farreach.bench.results import Row
 from farreach.bench.speed.sac import BARE, steady_rate
 from farreach.bench.speed.turns import OURS, Effort, compare, cores, pin, pinned, timed
 from farreach.config.load import load_experiment, parse_overrides
 from farreach.deploy.plan import Plan, make_plan
 from farreach.learners.learner import Learner
 from farreach.learners.stepping import EagerStepper
+from farreach.results import Row
 from farreach.run import Run
 
 _UPDATES = 1000  # on Ray, for each second of `Effort.seconds`

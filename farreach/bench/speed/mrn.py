@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
 
-from farreach.bench.results import Row, row
 from farreach.bench.speed.turns import OURS, Effort, compare, timed
 from farreach.learners.all_pairs import mrn_pairs
 from farreach.learners.heads import mrn
+from farreach.results import Row, row
 
 PARTS, PART = 8, 64
 BATCHES = (256, 1024)

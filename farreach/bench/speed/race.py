@@ -17,7 +17,6 @@ import numpy as np
 
 from farreach.actors.evaluation import Steering, run_episodes, select
 from farreach.bench.child import Child
-from farreach.bench.results import Row, row
 from farreach.bench.speed import sb3
 from farreach.bench.speed.learner import rate_in_memory
 from farreach.bench.speed.turns import Effort
@@ -25,6 +24,7 @@ from farreach.config.load import load_experiment
 from farreach.config.schema import Config
 from farreach.deploy.plan import make_plan
 from farreach.evaluator import Trial
+from farreach.results import Row, row
 from farreach.trained import restore
 
 logger = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ import torch
 
 from farreach.batches import Order, Request
 from farreach.bench.replay import BATCH, BLOCK, STEPS, filled
-from farreach.bench.results import Row
 from farreach.bench.speed import sb3
 from farreach.bench.speed.turns import OURS, Effort, compare, timed
+from farreach.results import Row
 
 TRANSITIONS = 1_000_000
 SLICE = 8  # steps

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from farreach.bench.results import Row
 from farreach.bench.speed import rllib, sb3
 from farreach.bench.speed.turns import OURS, Effort, compare, cores, pinned
 from farreach.config.experiment import Experiment
 from farreach.config.load import load_experiment
 from farreach.config.schema import Config
 from farreach.deploy.driver import drive
+from farreach.results import Row
 from farreach.run import Run
 
 SETTINGS = {

@@ -73,9 +73,13 @@ def sac(config: Config) -> "SAC":
 
 
 def train(model: "SAC", seconds: float, clock: Callable[[], float]) -> float:
-    """Go on for so long. Returns how long that really took."""
-    began = clock()
-    model.learn(10**9, lambda *_: clock() - began < seconds, reset_num_timesteps=False)
+    """Go on for so long, and for one update at least. Returns how long that really took."""
+    began, updates = clock(), model._n_updates
+
+    def unfinished(*_: object) -> bool:
+        return clock() - began < seconds or model._n_updates == updates
+
+    model.learn(10**9, unfinished, reset_num_timesteps=False)
     return clock() - began
 
 

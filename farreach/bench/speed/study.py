@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 
 from farreach import extras, machine
-from farreach.bench.results import Row
 from farreach.bench.speed import actor, learner, mrn, race, replay, sac
 from farreach.bench.speed.turns import Effort, cores
 from farreach.deploy.inline_runtime import torch_threads
 from farreach.errors import InputError
+from farreach.results import Row
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from farreach.bench.results import Row, row
+from farreach.results import Row, row
 
 logger = logging.getLogger(__name__)
 
