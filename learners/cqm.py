@@ -77,7 +77,7 @@ class CQM(Method[CQMConfig]):
     def build_policy(cls, config: CQMConfig, spec: TaskSpec) -> CQMAgent:
         if not plans_on_states(spec):
             raise InputError(
-                f"{cls.__name__} needs observations and goals that are the same state vector, with "
+                "This form of cqm needs observations and goals that are one state vector, with "
                 f"discrete actions or at most {_MAX_ACTIONS} continuous ones. "
                 "`farreach list` shows the other methods."
             )
