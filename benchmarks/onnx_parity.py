@@ -4,6 +4,7 @@
 
 Each drives the same episodes: the evaluation's pairs, 25 a bin, in one held-out domain if there is
 one, with the same random draws. Outputs are compared on every fifth step of torch's episodes.
+If their outcomes differ, torch drives them again with every state moved to the next float32.
 Rows of the file that have other names are kept.
 """
 
@@ -79,8 +80,25 @@ def measure(name, run):
     def by_onnx(goals):
         return lambda observations: from_units(agent.spec, exported(observations, goals)[0])
 
+    def by_nudged_torch(goals):
+        controller = agent.towards(goals)
+
+        def act(observations):
+            nudged = np.nextafter(observations, np.float32(np.inf))
+            if next(steps) % 5 == 0:
+                gaps = agent.distance(nudged, goals) - agent.distance(observations, goals)
+                seen["distance, nudged torch"].extend(np.abs(gaps).tolist())
+            return controller(nudged)
+
+        return act
+
     first, second = trial.run(by_torch, domain), trial.run(by_onnx, domain)
-    figures = {f"largest difference, {output}": max(gaps) for output, gaps in seen.items()} | {
+    figures = {}
+    if not agent.spec.pixels and (first.success != second.success).any():
+        third = trial.run(by_nudged_torch, domain)
+        figures["successes, nudged torch"] = third.success.sum()
+        figures["episodes that differ, nudged torch"] = (first.success != third.success).sum()
+    figures |= {f"largest difference, {output}": max(gaps) for output, gaps in seen.items()} | {
         "states": len(seen["action"]),
         "actions beyond 1e-4": sum(gap > TOLERANCE for gap in seen["action"]),
         "episodes": len(first.success),
