@@ -1,11 +1,13 @@
 """`farreach jobs`: looks after submitted jobs."""
 
+import inspect
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -25,30 +27,37 @@ Follow = Annotated[
 ]
 
 
+def _connected(command: Callable[..., None]) -> Callable[..., None]:
+    """Puts the flags that name a cluster in place of `cluster`, since typer has no flag groups."""
+
+    def connected(
+        address: Address = None,
+        kubernetes: Kubernetes = False,
+        namespace: Namespace = None,
+        context: Context = None,
+        **given: Any,
+    ) -> None:
+        command(cluster=connect(address, kubernetes, namespace, context), **given)
+
+    *flags, _ = inspect.signature(connected).parameters.values()
+    own = inspect.signature(command).parameters
+    shown = [each for name in own for each in (flags if name == "cluster" else [own[name]])]
+    connected.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    return wraps(command)(connected)
+
+
 @app.command("list")
-def list_jobs(
-    address: Address = None,
-    kubernetes: Kubernetes = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    as_json: Json = False,
-) -> None:
+@_connected
+def list_jobs(cluster: Cluster, as_json: Json = False) -> None:
     """List farreach's jobs, oldest first."""
-    show(connect(address, kubernetes, namespace, context).jobs(), as_json)
+    show(cluster.jobs(), as_json)
 
 
 @app.command()
-def status(
-    name: Name,
-    address: Address = None,
-    kubernetes: Kubernetes = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    follow: Follow = False,
-    as_json: Json = False,
-) -> None:
+@_connected
+def status(name: Name, cluster: Cluster, follow: Follow = False, as_json: Json = False) -> None:
     """Show a job's state. With --follow, a line for each change."""
-    for now in watch(connect(address, kubernetes, namespace, context), name):
+    for now in watch(cluster, name):
         detail = f": {now.message}" if now.message else ""
         print(json.dumps(asdict(now)) if as_json else f"{name} {now.state}{detail}", flush=True)
         if not follow:
@@ -57,16 +66,9 @@ def status(
 
 
 @app.command()
-def logs(
-    name: Name,
-    address: Address = None,
-    kubernetes: Kubernetes = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    follow: Follow = False,
-) -> None:
+@_connected
+def logs(name: Name, cluster: Cluster, follow: Follow = False) -> None:
     """Print the output of a job's driver."""
-    cluster = connect(address, kubernetes, namespace, context)
     for piece in cluster.logs(name, follow=follow):
         print(piece, end="", flush=True)
     if follow:
@@ -74,17 +76,14 @@ def logs(
 
 
 @app.command()
+@_connected
 def stop(
     names: Annotated[list[str], typer.Argument(help="The jobs' names.")],
-    address: Address = None,
-    kubernetes: Kubernetes = False,
-    namespace: Namespace = None,
-    context: Context = None,
+    cluster: Cluster,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait until they end.")] = False,
     as_json: Json = False,
 ) -> None:
     """Have jobs save a checkpoint and end. Submit one again to resume it."""
-    cluster = connect(address, kubernetes, namespace, context)
     for name in names:
         cluster.status(check_name(name))  # a misspelt name stops nothing
     for name in names:
