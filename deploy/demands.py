@@ -1,29 +1,9 @@
 """What an experiment's workers need of their machines."""
 
-from dataclasses import dataclass
-from typing import Literal
+from farreach.deploy.plan import Plan
+from farreach.deploy.runtime import Demand
 
-from farreach.config.experiment import Experiment
-from farreach.deploy.plan import Plan, make_plan
-
-Role = Literal["shard", "learner", "actor", "evaluator"]
 MIB = 2**20
-
-
-@dataclass(frozen=True)
-class Demand:
-    """`count` workers, each with these resources. Memory is in bytes."""
-
-    role: Role
-    count: int
-    cpus: float
-    gpus: int
-    memory: int
-
-
-def demands(experiment: Experiment, *, gpus: bool) -> list[Demand]:
-    """What the experiment asks of a cluster. Raises `InputError` if it could not run."""
-    return plan_demands(make_plan(experiment), gpus=gpus)
 
 
 def plan_demands(plan: Plan, *, gpus: bool, default_actors: int = 1) -> list[Demand]:

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -13,13 +13,13 @@ from prometheus_client.metrics_core import Metric as Family
 
 from farreach.config.schema import Metrics
 from farreach.deploy import metric_table as table
+from farreach.deploy.runtime import Role
 from farreach.deploy.status import Status
 from farreach.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 Sample = tuple[table.Metric, tuple[object, ...], float | None]
-ROLES = ("actor", "shard", "learner", "evaluator")
 
 
 def _training(status: Status) -> Iterator[Sample]:
@@ -32,7 +32,7 @@ def _training(status: Status) -> Iterator[Sample]:
     yield table.BUDGET, (), status.budget
     yield table.POLICY_LAG, (), status.policy_lag
     yield table.FINISHED, (), status.finished
-    for role in ROLES:
+    for role in get_args(Role):
         yield table.WORKERS, (role,), status.workers[role]
         yield table.RESTARTS, (role,), tally.restarts.get(role, 0)
     for name, value in status.losses.items():

@@ -9,8 +9,7 @@ from typing import Any
 
 import torch
 
-from farreach.deploy.demands import Demand
-from farreach.deploy.runtime import Place
+from farreach.deploy.runtime import Demand, Place
 from farreach.errors import InputError, RunError
 from farreach.replay.client import LocalLinks
 

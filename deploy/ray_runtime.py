@@ -5,9 +5,8 @@ from typing import Any
 
 import ray
 
-from farreach.deploy.demands import Demand
 from farreach.deploy.ray_worker import Handle, RayLinks, Worker
-from farreach.deploy.runtime import WorkerLost
+from farreach.deploy.runtime import Demand, WorkerLost
 from farreach.errors import RunError
 
 _GIB = 2**30

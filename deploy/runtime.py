@@ -1,10 +1,23 @@
 """What the supervisor needs of a runtime. The same workers and coordinator run on each."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol
 
-from farreach.deploy.demands import Demand
 from farreach.replay.client import Links
+
+Role = Literal["actor", "shard", "learner", "evaluator"]
+
+
+@dataclass(frozen=True)
+class Demand:
+    """`count` workers, each with these resources. Memory is in bytes."""
+
+    role: Role
+    count: int
+    cpus: float
+    gpus: int
+    memory: int
 
 
 class Place(NamedTuple):

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from farreach.deploy.runtime import Role
 from farreach.replay.log import Entry
 from farreach.replay.shard import Level
 
@@ -43,7 +44,7 @@ class Status:
             [("actor", "limiter"), ("learner", "limiter"), ("learner", "replay")], 0.0
         )
     )
-    workers: Counter[Any] = field(default_factory=Counter)
+    workers: Counter[Role] = field(default_factory=Counter)
     evaluation: dict[str, Any] | None = None
     finished: bool = False
     stop: bool = False  # a watcher sets it to stop the run as a signal would

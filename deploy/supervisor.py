@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from farreach.config.schema import Config
-from farreach.deploy.demands import Demand, Role
-from farreach.deploy.runtime import Place, Runtime, WorkerLost
+from farreach.deploy.runtime import Demand, Place, Role, Runtime, WorkerLost
 from farreach.errors import NoCapacity, RunError
 
 logger = logging.getLogger(__name__)

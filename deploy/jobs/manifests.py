@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
-from farreach.deploy.demands import demands
+from farreach.deploy.demands import MIB, plan_demands
 from farreach.deploy.jobs.cluster import CONTAINER, MANAGED, OUT_KEY, STOP_SECONDS
 from farreach.deploy.jobs.groups import Group, worker_groups
 from farreach.deploy.jobs.job import Job
 from farreach.deploy.jobs.patches import Patch, merge, patched
+from farreach.deploy.plan import make_plan
 from farreach.deploy.private_ray import OBJECT_STORE_BYTES
 from farreach.errors import InputError
 from farreach.redis_url import PASSWORD_VARIABLE
@@ -21,10 +22,9 @@ FILES, RUNS = "/etc/farreach", "/runs"
 REDIS_URL = "redis://farreach-redis:6379/0"
 METRICS_PORT = 9464
 
-_MIB = 2**20
-_MAX_FILES = _MIB  # a ConfigMap's limit
-_NODE = 768 * _MIB + OBJECT_STORE_BYTES  # with the raylet and its agents
-_HEAD = _NODE + 2816 * _MIB  # with the driver, Ray's control store and its dashboard
+_MAX_FILES = MIB  # a ConfigMap's limit
+_NODE = 768 * MIB + OBJECT_STORE_BYTES  # with the raylet and its agents
+_HEAD = _NODE + 2816 * MIB  # with the driver, Ray's control store and its dashboard
 _WORKER_LINGER = 30  # seconds that a deleted worker stays, so that the driver can checkpoint
 _USER = 1000  # the image's
 
@@ -53,11 +53,12 @@ class Placement:
 def manifests(job: Job, placement: Placement) -> tuple[dict[str, Any], dict[str, Any]]:
     """The RayJob and its ConfigMap."""
     job = _settled(job)
-    wanted = demands(job.experiment, gpus=job.experiment.config.learners.device == "cuda")
+    gpus = job.experiment.config.learners.device == "cuda"
+    wanted = plan_demands(make_plan(job.experiment), gpus=gpus)
     files = job.experiment.files()
     if (size := sum(map(len, files.values()))) > _MAX_FILES:
         raise InputError(
-            f"The config and its files take {size / _MIB:.1f} MiB, and a ConfigMap holds 1 MiB. "
+            f"The config and its files take {size / MIB:.1f} MiB, and a ConfigMap holds 1 MiB. "
             "Shrink them, or submit to a running cluster with --address."
         )
     inputs = {f"input-{index}": path for index, path in enumerate(job.experiment.inputs)}
@@ -146,13 +147,13 @@ def _pod(job: Job, placement: Placement, group: str, spec: dict[str, Any]) -> di
 
 def _resources(cpus: float, memory: int, gpus: int = 0) -> dict[str, Any]:
     # KubeRay sizes /dev/shm, which holds the object store, from the memory limit.
-    limits = {"memory": f"{math.ceil(memory / _MIB)}Mi"}
+    limits = {"memory": f"{math.ceil(memory / MIB)}Mi"}
     limits |= {"nvidia.com/gpu": str(gpus)} if gpus else {}
     return {"requests": {"cpu": str(cpus), **limits}, "limits": limits}
 
 
 def _submitter() -> dict[str, Any]:
-    container = {"name": CONTAINER, "resources": _resources(0.1, 512 * _MIB)}
+    container = {"name": CONTAINER, "resources": _resources(0.1, 512 * MIB)}
     return {"restartPolicy": "Never", "containers": [container]}
 
 

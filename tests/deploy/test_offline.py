@@ -7,7 +7,8 @@ import pytest
 import farreach
 from farreach import InputError
 from farreach.config.load import load_experiment
-from farreach.deploy.demands import demands
+from farreach.deploy.demands import plan_demands
+from farreach.deploy.plan import make_plan
 from farreach.sweep.cells import grid_cells
 from tests.command_line import command
 from tests.datasets import walks
@@ -30,7 +31,8 @@ def no_report(monkeypatch):
 
 def test_a_task_scores_what_its_data_taught_and_no_actor_runs(data, tmp_path, no_report):
     keys = MAZE | {"task.dataset": str(data), "budget.steps_per_update": 1e6}
-    roles = {at.role: at.count for at in demands(load_experiment("point-maze", keys), gpus=False)}
+    plan = make_plan(load_experiment("point-maze", keys))
+    roles = {at.role: at.count for at in plan_demands(plan, gpus=False)}
     assert roles == {"shard": 2, "learner": 1, "actor": 0, "evaluator": 1}
     run = farreach.train("point-maze", keys, out=tmp_path / "run")
     result = run.evaluation

@@ -6,8 +6,8 @@ import signal
 import time
 
 from farreach.config.schema import Config, Ray, Supervision
-from farreach.deploy.demands import Demand
 from farreach.deploy.private_ray import private_ray
+from farreach.deploy.runtime import Demand
 from farreach.deploy.supervisor import Supervisor
 from farreach.errors import RunError
 

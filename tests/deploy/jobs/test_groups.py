@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from farreach.deploy.demands import Demand
 from farreach.deploy.jobs.groups import worker_groups
+from farreach.deploy.runtime import Demand
 
 GIB = 2**30
 
