@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from farreach.errors import RunError
 from farreach.replay.log import LogReader, decode
 
 
@@ -19,11 +20,13 @@ class Audit:
 
 
 def audit(acknowledged: Sequence[tuple[int, ...]], log: LogReader, held: int) -> Audit:
-    """`acknowledged` is (ticket, actor, incarnation, episodes). The ring must not have wrapped."""
+    """`acknowledged` is (ticket, actor, incarnation, episodes)."""
+    kept = log.contents()
+    if kept.trimmed >= 0:
+        raise RunError("Replay evicted episodes, which would look lost. Raise replay.capacity.")
     logged: set[tuple[int, ...]] = set()
     contents: Counter[bytes] = Counter()
-    entries = log.contents().entries
-    for entry in entries:
+    for entry in kept.entries:
         rollout = decode(log.read(entry), entry)
         episodes = np.split(rollout.observation, np.cumsum(rollout.lengths + 1)[:-1], axis=1)
         for place, episode in enumerate(episodes):
@@ -34,5 +37,5 @@ def audit(acknowledged: Sequence[tuple[int, ...]], log: LogReader, held: int) ->
         acknowledged=len(ids),
         lost=len(ids.keys() - logged),
         doubled=ids.total() - len(ids) + contents.total() - len(contents),
-        surplus=held - sum(entry.steps for entry in entries),
+        surplus=held - sum(entry.steps for entry in kept.entries),
     )

@@ -18,7 +18,7 @@ from farreach.bench.results import Row, row
 from farreach.config.load import load_experiment, parse_overrides
 from farreach.deploy.plan import make_plan
 from farreach.deploy.run_writer import run_id
-from farreach.errors import RunError
+from farreach.errors import InputError, RunError
 from farreach.replay.file_log import FileLog
 from farreach.replay.log import LogReader
 from farreach.replay.redis_log import RedisLog, Server
@@ -170,10 +170,15 @@ def measure(
 ) -> list[Row]:
     """`faults` in all, shared between the back ends; with `calm`, an undisturbed run too."""
     arguments = ["point-maze", *SETTINGS, f"seed={seed}", *words]
-    plan = make_plan(load_experiment(arguments[0], parse_overrides(arguments[1:])))
+    experiment = load_experiment(arguments[0], parse_overrides(arguments[1:]))
+    if experiment.dataset:
+        raise InputError("This audits actors' episodes, and task.dataset needs none. Unset it.")
+    if experiment.config.replay.redis_url and "files" in backends:
+        raise InputError("This starts a Redis of its own. Unset replay.redis_url.")
+    plan = make_plan(experiment)
     if "redis" in backends:
         redis_program()
-    budget = plan.experiment.config.budget
+    budget = experiment.config.budget
     rollouts = (budget.warmup_steps + budget.steps_per_update * budget.updates) / plan.rollout_steps
     rows = []
     for backend in backends:

@@ -37,7 +37,12 @@ def _disk(folder: Path) -> int:
 
 def measure(source: str, words: Sequence[str], out: Path) -> list[Row]:
     overrides = parse_overrides(words)
-    config = load_experiment(source, overrides).config
+    experiment = load_experiment(source, overrides)
+    config = experiment.config
+    if experiment.dataset:
+        raise InputError(
+            "This needs replay to turn over, and task.dataset fills it once. Unset it."
+        )
     if config.replay.redis_url or config.ray.address:
         raise InputError("This measures one machine. Unset replay.redis_url and ray.address.")
     usual = config.budget.updates
