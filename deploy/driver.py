@@ -58,6 +58,8 @@ def drive(
             else:
                 _train(plan, writer, recovery.open_log(server, writer), checkpoint, watch)
                 result = None
+                if server:
+                    logger.info("%s", server.how_to_free(writer.id))
             if report and (result is None or not Run(path).report_path.exists()):
                 _report(experiment, writer)
         exporter.linger()
@@ -90,7 +92,7 @@ def _train(
         offline.fill_log(log, plan.experiment.dataset, plan.survey, plan.spec)
     if writer.resumed:
         logger.info("Resuming at update %d, with %d steps collected.", updates, tally.env_steps)
-        at = {"seconds": tally.seconds, "updates": updates, "env_steps": tally.env_steps}
+        at = {"seconds": round(tally.seconds, 3), "updates": updates, "env_steps": tally.env_steps}
         writer.note("resume", at | {"versions": machine.versions()})
     status = Status(writer.name, config.budget.updates, tally, updates)
     watch(status)

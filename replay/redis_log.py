@@ -1,5 +1,6 @@
 """The durable log in Redis: two hashes under the run's id."""
 
+import shlex
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -61,6 +62,10 @@ class Server:
         log.script(_CLAIM, generation)
         return log
 
+    def how_to_free(self, run_id: str) -> str:
+        command = shlex.join(["redis-cli", "unlink", *_keys(run_id)])
+        return f"{self} keeps the run's log, for resuming. To free it, run there: {command}"
+
     def discard(self, run_id: str) -> None:
         self.run(lambda r: r.unlink(*_keys(run_id)))
 
@@ -80,6 +85,11 @@ class Server:
                         "Start or resume the run when it is back."
                     ) from None
                 time.sleep(0.2)
+            except redis.OutOfMemoryError:
+                raise LogError(
+                    f"{self} is full. Raise its maxmemory, or unlink the keys farreach:{{ID}}:* "
+                    "of finished runs, whose run.json has the ID. Then resume the run."
+                ) from None
             except (redis.RedisError, TypeError, ValueError, OSError) as error:
                 raise LogError(f"{self} cannot be used: {error} Mend that, and resume.") from None
 

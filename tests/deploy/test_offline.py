@@ -1,5 +1,7 @@
 import json
+import shlex
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -74,6 +76,21 @@ def test_a_stopped_run_resumes_to_the_same_weights_from_a_moved_file(
     with pytest.raises(InputError, match=r"Cannot resume with another task\.dataset"):
         farreach.resume(tmp_path / "cut", {"task.dataset": str(data)})
     assert_identical(whole, farreach.resume(tmp_path / "cut", {"task.dataset": str(moved)}))
+
+
+def test_it_resumes_from_redis_and_names_the_command_that_frees_its_log(
+    data, tmp_path, monkeypatch, no_report, start_redis, caplog
+):
+    redis, keys = start_redis(), ALONE | {"task.dataset": str(data)}
+    whole = farreach.train("dataset", keys, out=tmp_path / "whole")
+    stop_at(monkeypatch, 15, "dataset", keys | {"replay.redis_url": redis.url}, tmp_path / "cut")
+    caplog.set_level("INFO", "farreach")
+    assert_identical(whole, farreach.resume(tmp_path / "cut"))
+    (advice,) = (line for line in caplog.messages if "To free it" in line)
+    program, *unlink = shlex.split(advice.partition("run there: ")[2])
+    client = [program, "-p", str(redis.port)]
+    assert subprocess.check_output([*client, *unlink]) == b"2\n"
+    assert subprocess.check_output([*client, "dbsize"]) == b"0\n"
 
 
 def test_a_run_that_collected_its_own_data_cannot_go_on_from_a_file(finished_run, data, tmp_path):

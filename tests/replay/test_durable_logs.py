@@ -126,6 +126,14 @@ def test_a_redis_that_evicts_is_refused(start_redis):
         Server(start_redis("--maxmemory-policy", "allkeys-lru").url, None, 5).check()
 
 
+def test_a_full_redis_says_how_to_make_room(start_redis):
+    server = Server(start_redis().url, None, 5)
+    shard = Shard(SPEC, 99, server.claim("run", 1).admit(0, 0))
+    server.run(lambda redis: redis.config_set("maxmemory", 1))
+    with pytest.raises(LogError, match=r"is full.*unlink the keys farreach:\{ID\}"):
+        shard.insert(labelled(0, [3]))
+
+
 def test_a_wrong_password_is_named_but_not_quoted(start_redis):
     url = start_redis("--requirepass", "right").url
     with pytest.raises(InputError, match="refused the password") as refusal:
