@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from farreach.deploy.plan import Plan
@@ -22,20 +23,18 @@ logger = logging.getLogger(__name__)
 MOST_UNSTABLE_ROLLOUTS = 20  # in a row, with not one sound episode
 
 
+@dataclass(eq=False, repr=False)
 class Collecting:
-    def __init__(
-        self,
-        plan: Plan,
-        runtime: Runtime,
-        supervisor: Supervisor,
-        limiter: RateLimiter,
-        status: Status,
-    ) -> None:
-        self._plan, self._runtime, self._supervisor = plan, runtime, supervisor
-        self._limiter, self._status, self._tally = limiter, status, status.tally
-        self._config = plan.experiment.config
+    _plan: Plan
+    _runtime: Runtime
+    _supervisor: Supervisor
+    _limiter: RateLimiter
+    _status: Status
+
+    def __post_init__(self) -> None:
+        self._config, self._tally = self._plan.experiment.config, self._status.tally
         self._unstable_rollouts = 0
-        self._first_ticket = status.tally.tickets  # recovery has counted the earlier ones
+        self._first_ticket = self._tally.tickets  # recovery has counted the earlier ones
         self._counted: set[int] = set()
         self.align_next = False  # replay lacks a domain or aligned tuples, and a tuple has both
 
