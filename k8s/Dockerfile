@@ -19,7 +19,7 @@ ARG TORCH=cpu
 RUN --mount=type=bind,target=/src,rw \
     pip install --no-cache-dir "uv==0.9.*" \
     && uv pip install --system --no-cache --compile-bytecode --torch-backend "${TORCH}" \
-        --constraint /src/constraints.txt /src \
+        --constraint /src/constraints.txt "/src[onnx,tensorboard,video]" \
     && pip uninstall --yes uv
 
 # Without this file, Ray asks the cloud's metadata service where it runs.
