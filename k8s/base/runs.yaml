@@ -10,7 +10,7 @@ spec:
     requests:
       storage: 50Gi
 ---
-# Keeps the runs within reach of `kubectl cp` after their clusters have gone.
+# For `kubectl cp` and `exec` while no cluster is up: runs out, data sets in, old runs removed.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -30,6 +30,8 @@ spec:
         runAsNonRoot: true
         runAsUser: 1000
         runAsGroup: 1000
+        fsGroup: 1000
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -46,7 +48,7 @@ spec:
             capabilities:
               drop: [ALL]
           volumeMounts:
-            - {name: runs, mountPath: /runs, readOnly: true}
+            - {name: runs, mountPath: /runs}
       volumes:
         - name: runs
           persistentVolumeClaim:
