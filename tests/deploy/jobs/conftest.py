@@ -1,29 +1,25 @@
 import json
-import sys
 
 import pytest
 
-from farreach.cli import main
+from tests.command_line import command
 
 MAZE = "#######\r\n#.....#\r\n#.###.#\r\n#.....#\r\n#######\r\n"
 
 
-@pytest.fixture
-def farreach(monkeypatch, capsys):
+@pytest.fixture(scope="session")
+def farreach():
     """Runs the command line in this process, and gives its stdout, or on failure its stderr."""
 
     def run(*words, status=0):
-        monkeypatch.setattr(sys, "argv", ["farreach", *map(str, words)])
-        with pytest.raises(SystemExit) as end:
-            main()
-        out, run.stderr = capsys.readouterr()
-        assert end.value.code == status, run.stderr
+        code, out, run.stderr = command(*words)
+        assert code == status, run.stderr
         return run.stderr if status else out
 
     return run
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def dry_run(farreach):
     """The RayJobs and ConfigMaps of a submission."""
 

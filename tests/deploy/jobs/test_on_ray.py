@@ -33,7 +33,14 @@ from tests.deploy.jobs.servers import ROOT, eventually, program, serving
 
 PASSWORD = f"planted-{secrets.token_hex(8)}"
 ON_RAY = {"runtime": "ray", "replay.shards": 1, "evaluation.interim": 0}
-MAZE, REACH = (tiny.words(settings | ON_RAY) for settings in (tiny.MAZE, tiny.REACH))
+MAZE, REACH = (tiny.words(settings | ON_RAY) for settings in (tiny.LEARNS, tiny.REACH))
+RAISED = """
+from farreach.methods import CRL
+
+class Raised(CRL):
+    def contrast(self, logits):
+        return 1000 + super().contrast(logits)
+"""
 
 pytestmark = pytest.mark.xdist_group("ray-jobs")
 
@@ -153,81 +160,58 @@ def prometheus(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def submitted(cluster, prometheus, tmp_path_factory):
-    """The job `maze`, at its end. It took an ended job's name, and its maze file is deleted."""
-    earlier = {"submission_id": "maze", "entrypoint": "true", "metadata": {OUT_KEY: "/earlier"}}
+def submitted(cluster, tmp_path_factory):
+    """The job `own`, fetched. It took an ended job's name, and the user's files are deleted."""
+    earlier = {"submission_id": "own", "entrypoint": "true", "metadata": {OUT_KEY: "/earlier"}}
     cluster.api.post(f"{cluster.url}/api/jobs/", json=earlier).raise_for_status()
-    eventually(lambda: cluster.api.get(f"{cluster.url}/api/jobs/maze").json()["end_time"])
+    eventually(lambda: cluster.api.get(f"{cluster.url}/api/jobs/own").json()["end_time"])
 
     folder = tmp_path_factory.mktemp("submitted")
-    maze = shutil.copy(tiny.LEARNS["task.maze"], folder / "my $(maze).txt")
-    settings = {
-        "name": "maze",
-        "task.maze": maze,
-        "replay.redis_url": f"redis://:{PASSWORD}@{cluster.redis}",
-        "metrics.port": prometheus.ports["maze"],
-    }
-    words = [*tiny.words(tiny.LEARNS | ON_RAY | settings), f"--out={folder}/the runs"]
-    # Ray's own client would go to RAY_ADDRESS.
-    elsewhere = {"RAY_ADDRESS": f"http://127.0.0.1:{free_port()}"}
-    farreach_process(cluster, "submit", "point-maze", *words, **elsewhere)
-    maze.unlink()
-    eventually((folder / "the runs/maze/run.json").exists)
-    processes = psutil.Process(cluster.head.pid).children(recursive=True)
-    arguments = [each.info for each in psutil.process_iter(["cmdline"]) if each in processes]
-    log = farreach_process(cluster, "jobs", "logs", "maze", "--follow")
-    return SimpleNamespace(arguments=str(arguments), log=log)
-
-
-def test_a_job_trains_without_the_users_files_and_its_results_come_home(
-    cluster, submitted, tmp_path
-):
-    assert "Report:" in submitted.log
-    farreach_process(cluster, "jobs", "fetch", "maze", "--out", tmp_path)
-    run = Run(tmp_path)
-    assert run.evaluation["updates"] == tiny.LEARNS["budget.updates"]
-    assert run.report_path.exists()
-    assert (tmp_path / "inputs/my $(maze).txt").read_text() == Path(
-        tiny.MAZE["task.maze"]
-    ).read_text()
-    assert load(tmp_path).act([1.0, 1.0], [2.0, 1.0]).shape == (2,)
-
-
-def test_the_password_is_in_no_answer_log_or_argument_list(cluster, submitted):
-    answer = cluster.api.get(f"{cluster.url}/api/jobs/").text
-    for text in (answer, submitted.log, submitted.arguments):
-        assert "the runs/maze" in text
-        assert PASSWORD not in text
-
-
-def test_a_users_environment_and_method_reach_workers_that_lack_their_files(cluster, tmp_path):
-    mine = shutil.copytree(ROOT / "examples", tmp_path / "mine")
-    (mine / "raised.py").write_text(
-        "from farreach.methods import CRL\n"
-        "class Raised(CRL):\n"
-        "    def contrast(self, logits):\n"
-        "        return 1000 + super().contrast(logits)\n"
-    )
+    mine = shutil.copytree(ROOT / "examples", folder / "mine")
+    (mine / "my $(method).py").write_text(RAISED)
     settings = ON_RAY | {
         "name": "own",
-        "method": f"{mine}/raised.py:Raised",
+        "method": f"{mine}/my $(method).py:Raised",
         "actors.count": 1,
         "agent.batch_size": 16,
         "budget.updates": 10,
         "budget.warmup_steps": 300,
         "evaluation.episodes": 2,
         "learners.device": "cpu",
-        "metrics.port": free_port(),
-        "ray.shared_directory": True,
+        "replay.redis_url": f"redis://:{PASSWORD}@{cluster.redis}",
     }
-    words = [*tiny.words(settings), f"--out={tmp_path}"]
-    farreach_process(cluster, "submit", mine / "own-env.yaml", *words)
+    words = [*tiny.words(settings), f"--out={folder}/the runs"]
+    # Ray's own client would go to RAY_ADDRESS.
+    elsewhere = {"RAY_ADDRESS": f"http://127.0.0.1:{free_port()}"}
+    farreach_process(cluster, "submit", mine / "own-env.yaml", *words, **elsewhere)
     shutil.rmtree(mine)
-    job = f"{cluster.url}/api/jobs/own"
-    info = eventually(lambda: (info := cluster.api.get(job).json())["end_time"] and info, 240)
-    assert info["status"] == "SUCCEEDED", info["message"]
-    losses = [line["losses"] for line in Run(tmp_path / "own").metrics if line.get("losses")]
+    eventually((folder / "the runs/own/run.json").exists)
+    processes = psutil.Process(cluster.head.pid).children(recursive=True)
+    arguments = [each.info for each in psutil.process_iter(["cmdline"]) if each in processes]
+    log = farreach_process(cluster, "jobs", "logs", "own", "--follow")
+    farreach_process(cluster, "jobs", "fetch", "own", "--out", folder / "home")
+    return SimpleNamespace(arguments=str(arguments), log=log, run=Run(folder / "home"))
+
+
+def test_a_job_trains_without_the_users_files_and_its_results_come_home(submitted):
+    run = submitted.run
+    assert "Report:" in submitted.log
+    assert run.evaluation["updates"] == 10
+    assert run.report_path.exists()
+    assert (run.path / "inputs/my $(method).py").read_text() == RAISED
+    assert load(run).act([1.0, 1.0, 0.0, 0.0], [1.5, 1.0]).shape == (2,)
+
+
+def test_a_users_environment_and_method_reach_workers_that_lack_their_files(submitted):
+    losses = [line["losses"] for line in submitted.run.metrics if line.get("losses")]
     assert losses[-1]["contrast"] > 1000
+
+
+def test_the_password_is_in_no_answer_log_or_argument_list(cluster, submitted):
+    answer = cluster.api.get(f"{cluster.url}/api/jobs/").text
+    for text in (answer, submitted.log, submitted.arguments):
+        assert "the runs/own" in text
+        assert PASSWORD not in text
 
 
 def test_a_stop_waits_longer_than_rays_three_seconds(cluster, tmp_path):
@@ -241,30 +225,35 @@ def test_a_stop_waits_longer_than_rays_three_seconds(cluster, tmp_path):
     assert (tmp_path / "saved").exists()
 
 
-def test_the_manifests_entrypoint_resumes_after_its_head_pod_is_deleted(
-    cluster, dry_run, maze, tmp_path
-):
+@pytest.fixture(scope="module")
+def retried(cluster, prometheus, dry_run, tmp_path_factory):
+    """The RayJob `maze`: an attempt whose head pod is deleted, and one that ends."""
+    folder = tmp_path_factory.mktemp("retried")
+    maze = shutil.copy(tiny.LEARNS["task.maze"], folder / "my $(maze) é.txt")
     words = ["point-maze", *MAZE, f"task.maze={maze}", f"replay.redis_url=redis://{cluster.redis}"]
-    words += ["name=resumed", "checkpoints.seconds=1000"]
+    words += ["name=maze", "checkpoints.seconds=1000", f"metrics.port={prometheus.ports['maze']}"]
 
-    def operator(*more):
-        ray_job, files = dry_run(*words, *more, f"metrics.port={free_port()}")
-        return Operator(cluster, tmp_path, ray_job, on_loopback(files))
+    def attempt(updates):
+        ray_job, files = dry_run(*words, f"budget.updates={updates}")
+        operator = Operator(cluster, folder, ray_job, on_loopback(files))
+        operator.attempt()
+        return operator
 
-    first = operator("budget.updates=100000")
-    first.attempt()
+    first = attempt(100_000)
     eventually(lambda: exported(first).get("farreach_updates_total", 0) > 0)
     first.pre_stop()
-    assert first.ended()["status"] == "FAILED"  # which KubeRay retries, unlike STOPPED
-    saved = int(first.info()["message"].rpartition("with ")[2].split()[0])
-    assert saved > 0
+    saved = int(first.ended()["message"].rpartition("with ")[2].split()[0])
+    second = attempt(saved + 100)
+    return SimpleNamespace(first=first.info(), saved=saved, second=second.ended(), out=second.out)
 
-    second = operator(f"budget.updates={saved + 10}")
-    second.attempt()
-    assert second.ended()["status"] == "SUCCEEDED", second.info()["message"]
-    run = Run(second.out)
-    assert [line["updates"] for line in run.metrics if line["kind"] == "resume"] == [saved]
-    assert run.evaluation["updates"] == saved + 10
+
+def test_the_manifests_entrypoint_resumes_after_its_head_pod_is_deleted(retried):
+    assert retried.first["status"] == "FAILED"  # which KubeRay retries, unlike STOPPED
+    assert retried.saved > 0
+    assert retried.second["status"] == "SUCCEEDED", retried.second["message"]
+    run = Run(retried.out)
+    assert [line["updates"] for line in run.metrics if line["kind"] == "resume"] == [retried.saved]
+    assert run.evaluation["updates"] == retried.saved + 100
 
 
 def on_loopback(config_map):
@@ -281,7 +270,7 @@ def exported(operator):
     return {line.split("{")[0]: float(line.split()[-1]) for line in lines if line[0] != "#"}
 
 
-@pytest.mark.usefixtures("submitted")  # only a maze has an eta, and only an arm has domains
+@pytest.mark.usefixtures("retried")  # only a maze has an eta, and only an arm has domains
 def test_the_manifest_trains_reach_and_every_panel_has_data(cluster, prometheus, dry_run, tmp_path):
     words = ["reach", *REACH, "name=arm", "evaluation.held_out=unseen", "ray.shared_directory=true"]
     ray_job, files = dry_run(*words, f"metrics.port={prometheus.ports['reach']}")
