@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from farreach.bench.child import Child
+from farreach.checkpoints import require_newest
 from farreach.run import Run
 from tests.tiny import LEARNS, words
 
@@ -28,7 +29,9 @@ def fetch(child, label):
 @pytest.fixture(scope="module")
 def stopped(tmp_path_factory):
     out, home = tmp_path_factory.mktemp("run"), tmp_path_factory.mktemp("home")
-    arguments = ["point-maze", *words(LEARNS), "checkpoints.seconds=999"]
+    # Too long to end before the signal, with an evaluation every 100 updates.
+    endless = {"budget.updates": 100_000, "evaluation.interim": 999, "checkpoints.seconds": 999}
+    arguments = ["point-maze", *words(LEARNS | endless)]
     with closing(Child(arguments, out, environment={"HOME": str(home)})) as child:
         while not list(out.glob("checkpoints/*")):  # it follows the first evaluation
             assert child.running(), "\n".join(child.lines)
@@ -83,9 +86,12 @@ def test_a_signal_saves_exits_1_and_leaves_no_process(stopped):
 
 
 def test_resumed_with_other_counts_it_reaches_far_goals_that_random_does_not(stopped):
+    budget = require_newest(stopped.out).learner.updates + 100
     changes = ["replay.shards=1", "learners.count=2", "ray.dashboard=false"]
+    changes += [f"budget.updates={budget}", "evaluation.interim=0"]
     with closing(Child([str(stopped.out / "config.yaml"), *changes], stopped.out)) as child:
         child.require_success()
     evaluation = Run(stopped.out).evaluation
+    assert evaluation["updates"] == budget
     assert evaluation["bins"][-1]["low"] >= 2 * evaluation["train_radius"]
     assert evaluation["bins"][-1]["success"] >= evaluation["random_bins"][-1]["success"] + 0.5

@@ -6,7 +6,7 @@ import signal
 import time
 
 from farreach.config.schema import Config, Ray, Supervision
-from farreach.deploy.private_ray import private_ray
+from farreach.deploy.private_ray import patched_environment, private_ray
 from farreach.deploy.runtime import Demand
 from farreach.deploy.supervisor import Supervisor
 from farreach.errors import RunError
@@ -58,7 +58,8 @@ def supervise(act, losses, cpus=1, nodes_die=False, **limits):
 
 
 if __name__ == "__main__":
-    with private_ray(cpus=1, gpus=0, dashboard=False):
+    hasty = {"RAY_kill_worker_timeout_milliseconds": "200"}  # or a frozen worker stays for 5 s
+    with patched_environment(hasty), private_ray(cpus=1, gpus=0, dashboard=False):
         outcomes = {
             "loop": supervise("fail", 9, crashes=2),
             "nodes": supervise("die", 1, nodes_die=True, crashes=1),
