@@ -41,9 +41,7 @@ class RayRuntime:
         actor = self._actor.options(
             name=f"{name}.{incarnation}" if incarnation else name,
             scheduling_strategy="SPREAD" if demand.role == "shard" or self._nodes else "DEFAULT",
-            label_selector={"ray.io/node-id": f"in({allowed})"}
-            if self._nodes and allowed
-            else None,
+            label_selector={"ray.io/node-id": f"in({allowed})"} if allowed else None,
             **self._resources(demand),
         ).remote(name, {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads} | self._environment)
         return Handle(name, actor)
