@@ -1,5 +1,7 @@
 import json
+import shlex
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -7,7 +9,8 @@ import pytest
 import farreach
 from farreach import InputError
 from farreach.config.load import load_experiment
-from farreach.deploy.demands import demands
+from farreach.deploy.demands import plan_demands
+from farreach.deploy.plan import make_plan
 from farreach.sweep.cells import grid_cells
 from tests.command_line import command
 from tests.datasets import walks
@@ -30,7 +33,8 @@ def no_report(monkeypatch):
 
 def test_a_task_scores_what_its_data_taught_and_no_actor_runs(data, tmp_path, no_report):
     keys = MAZE | {"task.dataset": str(data), "budget.steps_per_update": 1e6}
-    roles = {at.role: at.count for at in demands(load_experiment("point-maze", keys), gpus=False)}
+    plan = make_plan(load_experiment("point-maze", keys))
+    roles = {at.role: at.count for at in plan_demands(plan, gpus=False)}
     assert roles == {"shard": 2, "learner": 1, "actor": 0, "evaluator": 1}
     run = farreach.train("point-maze", keys, out=tmp_path / "run")
     result = run.evaluation
@@ -72,6 +76,21 @@ def test_a_stopped_run_resumes_to_the_same_weights_from_a_moved_file(
     with pytest.raises(InputError, match=r"Cannot resume with another task\.dataset"):
         farreach.resume(tmp_path / "cut", {"task.dataset": str(data)})
     assert_identical(whole, farreach.resume(tmp_path / "cut", {"task.dataset": str(moved)}))
+
+
+def test_it_resumes_from_redis_and_names_the_command_that_frees_its_log(
+    data, tmp_path, monkeypatch, no_report, start_redis, caplog
+):
+    redis, keys = start_redis(), ALONE | {"task.dataset": str(data)}
+    whole = farreach.train("dataset", keys, out=tmp_path / "whole")
+    stop_at(monkeypatch, 15, "dataset", keys | {"replay.redis_url": redis.url}, tmp_path / "cut")
+    caplog.set_level("INFO", "farreach")
+    assert_identical(whole, farreach.resume(tmp_path / "cut"))
+    (advice,) = (line for line in caplog.messages if "To free it" in line)
+    program, *unlink = shlex.split(advice.partition("run there: ")[2])
+    client = [program, "-p", str(redis.port)]
+    assert subprocess.check_output([*client, *unlink]) == b"2\n"
+    assert subprocess.check_output([*client, "dbsize"]) == b"0\n"
 
 
 def test_a_run_that_collected_its_own_data_cannot_go_on_from_a_file(finished_run, data, tmp_path):
