@@ -22,7 +22,6 @@ from farreach.results import Row, row, table, write_results
 from farreach.run import Run
 
 CELLS = ["medium:0", "medium:1", "medium:2", "large:0", "giant:0"]
-UPDATES = {"medium": 3000, "large": 5000, "giant": 8000}
 # QRL's, in "OGBench: Benchmarking Offline Goal-Conditioned RL", on the benchmark's own files.
 PUBLISHED = {"medium": 0.80, "large": 0.84, "giant": 0.50}
 
@@ -34,7 +33,6 @@ def train(cell: str, folder: Path) -> None:
         ogbench_data.write(size, data)
     if not (out / "core_seconds").exists():
         keys = [f"task.dataset={data}", f"task.gym_id=ogbench:pointmaze-{size}-v0", f"seed={seed}"]
-        keys.append(f"budget.updates={UPDATES[size]}")
         command = [sys.executable, "-m", "farreach", "train", "ogbench", *keys, "--out", out]
         before = core_seconds()
         subprocess.run([*command, "runtime=inline", "learners.device=cpu"], check=True)

@@ -44,6 +44,13 @@ class CQMConfig:
         "apart. Only where goals are whole states.",
         gt=0,
     )
+    lookahead: int = option(
+        0,
+        "Steps for which each of 3ⁿ − 1 directions is imagined held, for wide corridors. With 0, "
+        "only the corners of the action box are tried. Only where goals are whole states.",
+        ge=0,
+        le=64,
+    )
 
     def __post_init__(self) -> None:
         if self.batch_size % _SHARE:
@@ -81,7 +88,7 @@ class CQM(Method[CQMConfig]):
                 f"discrete actions or at most {_MAX_ACTIONS} continuous ones. "
                 "`farreach list` shows the other methods."
             )
-        return CQMAgent(spec, config.support_weight, cls.head, config.coarseness)
+        return CQMAgent(spec, config.support_weight, cls.head, config.coarseness, config.lookahead)
 
     def contrast(self, distances: Tensor, sources: Tensor) -> Tensor:
         """`distances[g, s]` runs from state `s` to goal `g`, which followed state `sources[g]`."""

@@ -20,6 +20,7 @@ _WIDTH, _EMBEDDING = 128, 48
 _GAIN = 10.0  # embeddings are in steps, and span far more than a new network's outputs
 _HOLDS = (1, 2, 4)  # steps for which an action is imagined held, to see past a small dip
 _DELAY_COST = 0.05  # for each of those steps, so that of two equal outcomes the sooner wins
+_CAUTION = 0.3  # of the distance, the most that a penalty adds: a goal may lie outside the data
 _GREED = 0.3  # the weight of the best action beside noise of unit variance, when exploring
 _TEMPERATURE = 1.0  # steps, of the Boltzmann policy over discrete actions
 _PERSISTENCE = 0.95  # of that noise from step to step, which carries episodes along walls
@@ -29,6 +30,7 @@ class CQMAgent(Agent):
     """A code is the state followed by its embedding."""
 
     choices: Tensor
+    directions: Tensor
     persistence = _PERSISTENCE
 
     def __init__(
@@ -37,9 +39,10 @@ class CQMAgent(Agent):
         support_weight: float = 0.0,
         head: Head = one_way_norm,
         coarseness: float = 1.0,
+        lookahead: int = 0,
     ) -> None:
         super().__init__(spec)
-        self._head = head
+        self._head, self._lookahead = head, lookahead
         (self._state_size,) = spec.observation_shape
         # On a grid a wall is one step thick, where a ball takes several to cross as much.
         band, model_band = ((0.03, 1.4), (0.2, 2.2)) if spec.lattice else ((0.02, 0.55), BAND)
@@ -52,6 +55,9 @@ class CQMAgent(Agent):
         corners = itertools.product((-1.0, 1.0), repeat=spec.action_size)
         choices = torch.eye(spec.action_size) if spec.discrete else torch.tensor(list(corners))
         self.register_buffer("choices", choices)
+        if lookahead and not spec.discrete:
+            ways = itertools.product((-1.0, 1.0, 0.0), repeat=spec.action_size)
+            self.register_buffer("directions", torch.tensor(list(ways)[:-1]), persistent=False)
         self.support = Support(self._state_size) if support_weight else None
         self._support_weight = support_weight
 
@@ -87,6 +93,8 @@ class CQMAgent(Agent):
     def act(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
         if self.spec.discrete:
             return self._costs(codes[:, : self._state_size], goal_codes).argmin(dim=1)
+        if self._lookahead:
+            return self._survey(codes[:, None, : self._state_size], goal_codes)
         path = [codes[:, None, : self._state_size]]
         for _ in range(_HOLDS[-1]):
             path.append(self.dynamics(path[-1], self.choices))
@@ -112,6 +120,17 @@ class CQMAgent(Agent):
             return actions
 
         return noisy
+
+    def _survey(self, states: Tensor, goal_codes: Tensor) -> Tensor:
+        """The direction that ends nearest, with the mean penalty of the states on the way."""
+        path = [states]
+        for _ in range(self._lookahead):
+            path.append(self.dynamics(path[-1], self.directions))
+        costs = self._head(self.embedding(path[-1]), goal_codes[:, None, self._state_size :])
+        if self.support is not None:
+            penalty = self._support_weight * self.support(torch.stack(path[1:])).mean(dim=0)
+            costs = costs + penalty.minimum(_CAUTION * costs)
+        return self.directions[costs.argmin(dim=1)]
 
     def _costs(self, states: Tensor, goal_codes: Tensor) -> Tensor:
         return self.options(states, goal_codes[:, self._state_size :])[1]

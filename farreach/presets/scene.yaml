@@ -21,7 +21,8 @@ agent:
   encoder_updates: 1500
   control_updates: 1000
   motion_weight: 0.1
-  alignment_weight: 0.1
+  alignment_weight: 0.02
+  volume_weight: 0.1
   sketch_weight: 15
   batch_size: 128
   noise_correlation: 0.8
