@@ -8,11 +8,11 @@ INSTALL ?= $(BIN)/pip install --quiet
 demo: setup
 	$(BIN)/farreach train point-maze
 
-test: setup
+test: $(VENV)/.dev
 	bash tests/install-tools.sh
 	$(BIN)/pytest -n 2 --dist loadgroup
 
-lint: setup
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -26,5 +26,9 @@ setup: $(VENV)/.ready
 $(VENV)/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	@echo "Installing farreach into $(VENV). This takes a few minutes, once."
+	$(INSTALL) --constraint constraints.txt --editable '.[onnx,tensorboard,video]'
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.ready
 	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
 	touch $@

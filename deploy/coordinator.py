@@ -81,7 +81,7 @@ class Coordinator:
         if self._started and learning.snapshot and not self._plan.survey:
             waits["actor"] = self._collecting.dispatch(learning.snapshot, learning.granted)
         training = self._started and self._status.updates < self._status.budget
-        self._poll()
+        self._supervisor.poll(POLL_SECONDS)
         self._evaluate_if_due()
         if training and time.monotonic() - self._saved_at > self._config.checkpoints.seconds:
             self._request_checkpoint()
@@ -92,13 +92,10 @@ class Coordinator:
             for role, share in waits.items():
                 self._status.waiting[role, "limiter"] += share * elapsed
 
-    def _poll(self) -> None:
-        self._supervisor.poll(POLL_SECONDS)
-
     def _settle(self) -> None:
         """Inline, a tick leaves nothing under way, so that a stop can change no decision."""
         while not self._runtime.concurrent and self._busy():
-            self._poll()
+            self._supervisor.poll(POLL_SECONDS)
 
     def _busy(self) -> bool:
         teams = self._supervisor.workers
@@ -218,7 +215,7 @@ class Coordinator:
             while time.monotonic() < deadline and any(
                 worker.calls and worker.ready for worker in teams["actor"] + teams["learner"]
             ):
-                self._poll()
+                self._supervisor.poll(POLL_SECONDS)
 
     def _note(self, kind: str, record: dict[str, Any]) -> None:
         at = {"updates": self._status.updates, "env_steps": self._tally.env_steps}

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 from farreach.deploy.plan import Plan
@@ -16,19 +17,17 @@ from farreach.replay.limiter import RateLimiter
 RETRY_SECONDS = 0.5  # after a block that got no batches
 
 
+@dataclass(eq=False, repr=False)
 class Learning:
-    def __init__(
-        self,
-        plan: Plan,
-        runtime: Runtime,
-        supervisor: Supervisor,
-        limiter: RateLimiter,
-        status: Status,
-        on_progress: Callable[[Progress], None],
-    ) -> None:
-        self._config, self._runtime, self._supervisor = plan.experiment.config, runtime, supervisor
-        self._limiter, self._status, self._on_progress = limiter, status, on_progress
-        self._offline = plan.survey is not None
+    _plan: Plan
+    _runtime: Runtime
+    _supervisor: Supervisor
+    _limiter: RateLimiter
+    _status: Status
+    _on_progress: Callable[[Progress], None]
+
+    def __post_init__(self) -> None:
+        self._config = self._plan.experiment.config
         self.saved: LearnerState | None = None  # what a new group starts from
         self.snapshot: Snapshot | None = None
         self.formed = False
@@ -99,7 +98,7 @@ class Learning:
         status.losses = status.losses | progress.losses
         status.waiting["learner", "replay"] += progress.replay_seconds
         if progress.starved and shards == self._config.replay.shards:
-            if self._offline:  # no rollout will come to supply it
+            if self._plan.survey:  # no rollout will come to supply it
                 raise RunError(f"task.dataset cannot fill a batch of {self._config.method}'s.")
             self._limiter.demand_more(status.tally.env_steps, progress.updates)
         self._on_progress(progress)

@@ -30,6 +30,11 @@ SMALL = {"hidden": (8,)}
 # Every class of Agent, and every head. `finished_run` has cqm's continuous form.
 CASES = {
     "cqm on a grid": ("cqm", GRID, {"support_weight": 1.0}),
+    "cqm looking ahead": (
+        "cqm",
+        replace(BODY, goal_shape=None),
+        {"support_weight": 1.0, "lookahead": 2},
+    ),
     "cqm with legs": ("cqm", ANT, {}),
     "cqm with subgoals": ("cqm", CHOICES, {}),  # with sac's discrete agent as its pilot
     "cmd1": ("cmd1", BODY, SMALL),

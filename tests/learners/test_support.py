@@ -1,8 +1,11 @@
 import numpy as np
+import torch
 
 import farreach
 from farreach import checkpoints
 from farreach.learners.cqm_agent import CQMAgent
+from farreach.learners.heads import l2
+from farreach.task import TaskSpec
 from tests.datasets import walks
 
 
@@ -23,3 +26,19 @@ def test_the_agent_stops_at_the_edge_of_its_data(tmp_path, monkeypatch):
         return np.linalg.norm(places[:, None] - arrays["observations"], axis=2).min(axis=1).max()
 
     assert farthest_from_data(8) < 0.7 < 2 < farthest_from_data(1e-9)
+
+
+def test_a_lookahead_goes_straight_keeps_off_strange_ground_and_leaves_it_only_for_the_goal():
+    def action(goal, strange):
+        agent = CQMAgent(TaskSpec((2,), None, False, 2, 40), 8, l2, lookahead=4)
+        agent.embedding = lambda states: states
+        agent.dynamics.forward = lambda states, actions: states + actions
+        agent.support.forward = lambda states: 10.0 * strange(states)
+        return agent.towards(np.float32([goal]))(np.zeros((1, 2), np.float32))[0].tolist()
+
+    def speck(states):
+        return (states == torch.tensor([2.0, 0.0])).all(dim=-1)
+
+    assert action((4, 0), lambda states: states[..., 0] < -9) == [1, 0]
+    assert action((50, 1), speck) == [1, 1]  # though the straight way ends beyond it
+    assert action((4, 0), lambda states: states[..., 0] > 0) == [1, 0]
