@@ -78,7 +78,8 @@ class Gait(SoftAgent):
             planar *= turns[sides, None]
             sensed[:, _HEIGHT + 1] = x * x + y * y
             outputs = network(torch.from_numpy((sensed - centre) / spread)).numpy()
-            return sampled(outputs, noise).take(numbers[-sides] + joints * rows)
+            actions: Array = sampled(outputs, noise).take(numbers[-sides] + joints * rows)
+            return actions
 
         return walk
 

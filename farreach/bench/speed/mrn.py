@@ -53,4 +53,4 @@ def peak_bytes(work: Callable[[], object]) -> int:
         work()
     events = profiler.profiler.kineto_results.events()
     changes = sorted((at.start_ns(), at.nbytes()) for at in events if at.name() == "[memory]")
-    return max(itertools.accumulate(change for _, change in changes))
+    return int(max(itertools.accumulate(change for _, change in changes)))

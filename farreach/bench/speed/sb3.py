@@ -28,7 +28,7 @@ def sampler(states: Array, actions: Array, batch: int) -> Callable[[], int]:
 
     episodes, steps = actions.shape[:2]
     envs = DummyVecEnv([lambda: maze(steps)])  # for its reward
-    spaces: Any = envs.observation_space, envs.action_space
+    spaces: tuple[Any, Any] = envs.observation_space, envs.action_space
     buffer = HerReplayBuffer(episodes * steps, *spaces, env=envs, device="cpu", n_envs=_FILLING)
     for first in range(0, episodes, _FILLING):
         some, goals = slice(first, first + _FILLING), states[first : first + _FILLING, -1]
