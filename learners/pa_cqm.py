@@ -212,7 +212,8 @@ class PACQM(Method[PACQMConfig]):
             "motion": config.motion_weight,
             "alignment": ramp * config.alignment_weight,
             "temporal": config.temporal_weight,
-            "sketch": config.sketch_weight,
+            # A sketch is first served by a limb's centre, which is the same in several poses.
+            "sketch": config.sketch_weight * (ramp if config.curved else 1),
             "volume": ramp * config.volume_weight,
             "slowness": _SLOWNESS_WEIGHT,
         }
