@@ -3,7 +3,7 @@ method: pa-cqm
 task:
   name: scene
 budget:
-  updates: 2500
+  updates: 4000
   steps_per_update: 1
   warmup_steps: 16800
 actors:
@@ -19,7 +19,8 @@ agent:
   keypoints: 4
   encoder_width: 16
   encoder_updates: 1500
-  control_updates: 1000
+  control_updates: 2500
+  coarseness: 0.4
   motion_weight: 0.1
   alignment_weight: 0.02
   volume_weight: 0.1
