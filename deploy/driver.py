@@ -12,7 +12,6 @@ from farreach.deploy import offline, recovery
 from farreach.deploy.coordinator import Coordinator
 from farreach.deploy.destination import destination
 from farreach.deploy.exporter import Exporter
-from farreach.deploy.inline_runtime import torch_threads
 from farreach.deploy.launch import check_placement, open_runtime
 from farreach.deploy.plan import Plan, make_plan
 from farreach.deploy.run_writer import RunWriter
@@ -21,6 +20,7 @@ from farreach.deploy.status import Status
 from farreach.errors import InputError, Interrupted
 from farreach.replay.log import Log
 from farreach.run import Run
+from farreach.threads import torch_threads
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 from farreach.deploy.runtime import Demand, Place
 from farreach.errors import InputError, RunError
 from farreach.replay.client import LocalLinks
@@ -71,14 +69,3 @@ def _named(worker: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise RunError(f"{worker} failed:\n{traceback.format_exc()}") from error
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    """The order of a sum depends on the number of threads, so repeatable runs fix it."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -10,11 +10,12 @@ import torch
 from farreach import machine
 from farreach.config.schema import Config
 from farreach.deploy.demands import plan_demands
-from farreach.deploy.inline_runtime import InlineRuntime, torch_threads
+from farreach.deploy.inline_runtime import InlineRuntime
 from farreach.deploy.plan import Plan
 from farreach.deploy.private_ray import private_ray
 from farreach.deploy.runtime import Demand, Runtime
 from farreach.errors import InputError, RunError
+from farreach.threads import torch_threads
 
 MOST_DEFAULT_ACTORS = 4  # the rate limiter would leave more of them idle
 

@@ -10,11 +10,11 @@ from farreach.config.experiment import Experiment
 from farreach.config.keys import flatten
 from farreach.config.load import load_experiment
 from farreach.deploy.driver import drive
-from farreach.deploy.inline_runtime import torch_threads
 from farreach.errors import InputError
 from farreach.evaluator import Evaluator
 from farreach.output import write_file
 from farreach.run import FORMAT, Run
+from farreach.threads import torch_threads
 
 PathName = str | PathLike[str]
 Overrides = Mapping[str, Any] | None

@@ -110,7 +110,7 @@ class CriticAgent(Agent):
             )
         return wander(
             self.actor,
-            lambda observations: torch.cat([self.encode(observations), goal_codes], dim=1),
+            lambda seen: torch.cat([self.encode(tensor(seen)), goal_codes], dim=1).numpy(),
             (len(goal_codes), self.spec.action_size),
             config.noise,
             config.noise_correlation,

@@ -77,7 +77,7 @@ class Gait(SoftAgent):
             planar[:, :2] *= np.exp(-1j * yaw)[:, None]
             planar *= turns[sides, None]
             sensed[:, _HEIGHT + 1] = x * x + y * y
-            outputs = network(torch.from_numpy((sensed - centre) / spread)).numpy()
+            outputs = network((sensed - centre) / spread)
             actions: Array = sampled(outputs, noise).take(numbers[-sides] + joints * rows)
             return actions
 

@@ -1,9 +1,11 @@
 """`sac`: soft actor-critic with hindsight relabelling, for tasks seen by their state."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -26,7 +28,7 @@ from farreach.learners.soft_actor_critic import (
 )
 from farreach.learners.soft_choice import ChoiceAgent, ChoiceTrainer
 from farreach.options import option
-from farreach.task import TaskSpec
+from farreach.task import Array, TaskSpec
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,18 @@ class StateAgent(SoftAgent):
 
     def encode_goal(self, goals: Tensor) -> Tensor:
         return (goals.flatten(1) - self.goal_mean) / self.goal_scale
+
+    def sight(self, goal_codes: Tensor) -> Callable[[Array], Array]:
+        """The same in NumPy, with the goals' half written once."""
+        mean, scale = self.observation_mean.numpy(), self.observation_scale.numpy()
+        features = self.features(torch.empty(len(goal_codes), len(mean)), goal_codes).numpy()
+        codes = features[:, : len(mean)]
+
+        def sight(observations: Array) -> Array:
+            np.divide(observations.reshape(codes.shape) - mean, scale, out=codes)
+            return features
+
+        return sight
 
 
 class WaveAgent(SoftAgent):

@@ -82,14 +82,15 @@ class Perceptrons(nn.Module):
             values = torch.baddbmm(bias, values.relu_() if layer else values, weight)
         return values
 
-    def first(self) -> Callable[[Tensor], Tensor]:
-        """`self(inputs)[0]` for acting: the same, in fewer calls and with no gradients."""
-        layers = [(bias.detach()[0], weight.detach()[0]) for weight, bias in self._layers]
+    def first(self) -> Callable[[Array], Array]:
+        """`self(inputs)[0]` for actors. On their small batches NumPy takes half of torch's time."""
+        layers = [[each.detach()[0].numpy() for each in layer] for layer in self._layers]
 
-        def network(values: Tensor) -> Tensor:
-            for bias, weight in layers[:-1]:
-                values = torch.addmm(bias, values, weight).relu_()
-            return torch.addmm(layers[-1][0], values, layers[-1][1])
+        def network(values: Array) -> Array:
+            for layer, (weight, bias) in enumerate(layers):
+                values = (np.maximum(values, 0, out=values) if layer else values) @ weight
+                values += bias
+            return values
 
         return network
 
@@ -122,14 +123,13 @@ class SoftAgent(Agent):
         return -values.amin(0)[:, 0]
 
     def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
-        return wander(
-            self.actor,
-            lambda observations: self.features(self.encode(observations), goal_codes),
-            (len(goal_codes), self.spec.action_size),
-            self._noise,
-            self._correlation,
-            rng,
-        )
+        shape = len(goal_codes), self.spec.action_size
+        sight = self.sight(goal_codes)
+        return wander(self.actor, sight, shape, self._noise, self._correlation, rng)
+
+    def sight(self, goal_codes: Tensor) -> Callable[[Array], Array]:
+        """From raw observations to `features`."""
+        return lambda seen: self.features(self.encode(tensor(seen)), goal_codes).numpy()
 
 
 def gaussian_of(actor: Perceptrons, features: Tensor) -> tuple[Tensor, Tensor]:
@@ -139,10 +139,7 @@ def gaussian_of(actor: Perceptrons, features: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def sampled(outputs: Array, noise: Array, least: float = 0.0) -> Array:
-    """The action at `noise` deviations from the mean of `gaussian_of`, given the actor's outputs.
-
-    On a batch as small as an actor's, a call to NumPy costs a fraction of one to torch.
-    """
+    """The action at `noise` deviations from the mean of `gaussian_of`, from the actor's outputs."""
     size, (low, high) = noise.shape[1], LOG_STD_RANGE
     actions: Array = np.exp(np.minimum(outputs[:, size:], high))
     np.maximum(actions, max(math.exp(low), least), out=actions)
@@ -153,7 +150,7 @@ def sampled(outputs: Array, noise: Array, least: float = 0.0) -> Array:
 
 def wander(
     actor: Perceptrons,
-    features: Callable[[Tensor], Tensor],
+    features: Callable[[Array], Array],
     shape: tuple[int, int],
     least: float,
     correlation: float,
@@ -168,7 +165,7 @@ def wander(
 
     def noisy(observations: Array) -> Array:
         noise[:] = correlation * noise + rng.normal(0, fresh, shape)
-        return sampled(network(features(tensor(observations))).numpy(), noise, least)
+        return sampled(network(features(observations)), noise, least)
 
     return noisy
 

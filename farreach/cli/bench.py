@@ -92,9 +92,9 @@ def learner(source: Source, overrides: Overrides = None, out: Out = None) -> Non
     from farreach.bench import learner as study
     from farreach.bench.recording import record
     from farreach.config.load import load_experiment, parse_overrides
-    from farreach.deploy.inline_runtime import torch_threads
     from farreach.deploy.launch import local_demands
     from farreach.deploy.plan import make_plan
+    from farreach.threads import torch_threads
 
     plan = make_plan(load_experiment(source, parse_overrides(overrides or [])))
     config, folder = plan.experiment.config, _open(out, "learner")

@@ -9,9 +9,9 @@ from importlib.metadata import PackageNotFoundError, version
 from farreach import extras, machine
 from farreach.bench.speed import actor, learner, mrn, race, replay, sac
 from farreach.bench.speed.turns import Effort, cores
-from farreach.deploy.inline_runtime import torch_threads
 from farreach.errors import InputError
 from farreach.results import Row
+from farreach.threads import torch_threads
 
 
 @dataclass(frozen=True)
