@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from farreach.learners.agent import Agent, boltzmann, tensor
 from farreach.learners.inputs import Inputs, InputsConfig
-from farreach.learners.soft_actor_critic import Perceptrons, gaussian_of, wander
+from farreach.learners.perceptrons import Perceptrons
+from farreach.learners.soft_actor_critic import gaussian_of, wander
 from farreach.options import option
 from farreach.policy import Controller
 from farreach.task import TaskSpec

@@ -8,7 +8,7 @@ from farreach.learners.cqm import CQMConfig
 from farreach.learners.gait import CONTROL, ENTROPY
 from farreach.learners.heading_agent import STRIDE, HeadingAgent
 from farreach.learners.method import Batches, Context, Phase
-from farreach.learners.soft_actor_critic import SoftTrainer
+from farreach.learners.soft_trainer import SoftTrainer
 from farreach.learners.terrain import TerrainCQM
 from farreach.learners.terrain_agent import unit
 from farreach.task import TaskSpec

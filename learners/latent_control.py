@@ -13,7 +13,8 @@ from farreach.errors import InputError
 from farreach.learners import vae
 from farreach.learners.method import Batches, Context, Method, Phase
 from farreach.learners.skew_fit_config import SkewFitConfig
-from farreach.learners.soft_actor_critic import SoftAgent, SoftTrainer, Transitions
+from farreach.learners.soft_actor_critic import SoftAgent, Transitions
+from farreach.learners.soft_trainer import SoftTrainer
 from farreach.policy import Collection
 from farreach.task import TaskSpec
 

@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from farreach.learners import vae
 from farreach.learners.oracle_reward import LatentDynamics, OracleReward
-from farreach.learners.soft_actor_critic import Perceptrons
+from farreach.learners.perceptrons import Perceptrons
 
 
 def adversarial_losses(

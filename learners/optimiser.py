@@ -1,7 +1,7 @@
 """Adam as a module, so that a method's `state_dict` is its whole state."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -38,33 +38,37 @@ class Optimiser(nn.Module):
         self.register_buffer("square", torch.zeros(sum(self._sizes)))
         self.register_buffer("steps", torch.zeros(len(self._sizes)))
         self._views: tuple[int, list[Tensor], list[Tensor], list[Tensor]] = (0, [], [], [])
+        self._by_parameter()
 
     def minimise(self, loss: Tensor) -> None:
         """Take one step. Only this optimiser's parameters get gradients."""
-        gradients = torch.autograd.grad(loss, self._trained, materialize_grads=True)
-        with torch.no_grad():
-            means = self._group.mean_each(gradients)
-            if self._limit is not None:
-                scale = (self._limit / nn.utils.get_total_norm(means)).clamp(max=1)
-                means = [scale * gradient for gradient in means]
-            mean, square, steps = self._by_parameter()
-            adam(
-                self._trained,
-                [gradient.contiguous() for gradient in means],
-                mean,
-                square,
-                [],
-                steps,
-                fused=True,
-                capturable=self.steps.is_cuda,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=self._current_rate(),
-                weight_decay=0.0,
-                eps=1e-8,
-                maximize=False,
-            )
+        self.descend(torch.autograd.grad(loss, self._trained, materialize_grads=True))
+
+    @torch.no_grad()
+    def descend(self, gradients: Sequence[Tensor]) -> None:
+        """Internal: the step, from a gradient for each parameter."""
+        means = self._group.mean_each(gradients)
+        if self._limit is not None:
+            scale = (self._limit / nn.utils.get_total_norm(means)).clamp(max=1)
+            means = [scale * gradient for gradient in means]
+        mean, square, steps = self._by_parameter()
+        adam(
+            self._trained,
+            [gradient.contiguous() for gradient in means],
+            mean,
+            square,
+            [],
+            steps,
+            fused=True,
+            capturable=self.steps.is_cuda,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self._current_rate(),
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )
 
     def _by_parameter(self) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
         """Views of the buffers. Making them costs as much as the step, so they are kept."""

@@ -15,8 +15,9 @@ from farreach.batches import Request
 from farreach.learners.latent_control import Epoch, LatentControl
 from farreach.learners.method import Batches, Context, Phase
 from farreach.learners.optimiser import Optimiser
+from farreach.learners.perceptrons import Perceptrons
 from farreach.learners.skew_fit_config import SkewFitConfig
-from farreach.learners.soft_actor_critic import Perceptrons, mix_goals
+from farreach.learners.soft_actor_critic import mix_goals
 from farreach.policy import Collection
 from farreach.task import TaskSpec
 

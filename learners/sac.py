@@ -19,14 +19,9 @@ from farreach.learners.inputs import (
     waves_option,
 )
 from farreach.learners.method import Batches, Context, Method, Phase
-from farreach.learners.soft_actor_critic import (
-    SoftAgent,
-    SoftControlConfig,
-    SoftTrainer,
-    Transitions,
-    mix_goals,
-)
+from farreach.learners.soft_actor_critic import SoftAgent, SoftControlConfig, Transitions, mix_goals
 from farreach.learners.soft_choice import ChoiceAgent, ChoiceTrainer
+from farreach.learners.soft_trainer import SoftTrainer
 from farreach.options import option
 from farreach.task import Array, TaskSpec
 

@@ -1,20 +1,17 @@
 """Soft actor-critic on codes and goal codes, whatever made them."""
 
-import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import softplus
 
 from farreach.errors import InputError
 from farreach.learners.agent import Agent, tensor
-from farreach.learners.method import Context
-from farreach.learners.optimiser import Optimiser
+from farreach.learners.perceptrons import Perceptrons
 from farreach.options import option
 from farreach.policy import Controller
 from farreach.task import Array, TaskSpec
@@ -57,42 +54,6 @@ class Transitions:
     goal_codes: Tensor
     rewards: Tensor
     terminated: Tensor | None = None
-
-
-class Perceptrons(nn.Module):
-    """Several networks of one shape on one input, a batched product for each layer."""
-
-    def __init__(self, count: int, sizes: Sequence[int]) -> None:
-        super().__init__()
-        self.count = count
-        self.weights = nn.ParameterList(
-            torch.empty(count, rows, columns).uniform_(-1, 1) / math.sqrt(rows)
-            for rows, columns in pairwise(sizes)
-        )
-        self.biases = nn.ParameterList(torch.zeros(count, 1, size) for size in sizes[1:])
-        # Reading a `ParameterList` takes as long as a small product.
-        self._layers = list(zip(self.weights, self.biases, strict=True))
-
-    def forward(self, inputs: Tensor, *, frozen: bool = False) -> Tensor:
-        """(batch, in) to (count, batch, out). If `frozen`, only `inputs` get gradients."""
-        values = inputs.expand(self.count, -1, -1)
-        for layer, (weight, bias) in enumerate(self._layers):
-            if frozen:
-                weight, bias = weight.detach(), bias.detach()
-            values = torch.baddbmm(bias, values.relu_() if layer else values, weight)
-        return values
-
-    def first(self) -> Callable[[Array], Array]:
-        """`self(inputs)[0]` for actors. On their small batches NumPy takes half of torch's time."""
-        layers = [[each.detach()[0].numpy() for each in layer] for layer in self._layers]
-
-        def network(values: Array) -> Array:
-            for layer, (weight, bias) in enumerate(layers):
-                values = (np.maximum(values, 0, out=values) if layer else values) @ weight
-                values += bias
-            return values
-
-        return network
 
 
 class SoftAgent(Agent):
@@ -188,11 +149,6 @@ def soft_target(
     return rewards + discount * next_values
 
 
-@torch.no_grad()
-def follow(targets: nn.Module, critics: nn.Module, rate: float) -> None:
-    torch._foreach_lerp_(list(targets.parameters()), list(critics.parameters()), rate)
-
-
 def mix_goals(
     config: SoftControlConfig, own: Tensor, future: Tensor, replay: Tensor, rng: torch.Generator
 ) -> Tensor:
@@ -200,56 +156,3 @@ def mix_goals(
     draw = torch.rand(len(own), 1, generator=rng, device=own.device)
     goals = torch.where(draw < config.future_goals + config.replay_goals, replay, own)
     return torch.where(draw < config.future_goals, future, goals)
-
-
-class SoftTrainer(nn.Module):
-    """Trains an agent's actor and critics, and the temperature, in one backward pass."""
-
-    def __init__(
-        self,
-        agent: SoftAgent,
-        config: SoftControlConfig,
-        context: Context,
-        entropy: float = -1.0,
-        decay_steps: int | None = None,
-    ) -> None:
-        """The temperature is tuned to `entropy` for each dimension of the action."""
-        super().__init__()
-        self._entropy = entropy * agent.spec.action_size
-        self._agent = (agent,)  # not a submodule: the method holds its weights once, as `policy`
-        self._config, self._context = config, context
-        self.targets = copy.deepcopy(agent.critics).requires_grad_(False)
-        self.log_temperature = nn.Parameter(torch.tensor([math.log(config.temperature)]))
-        trained = [*agent.actor.parameters(), *agent.critics.parameters(), self.log_temperature]
-        self.optimiser = Optimiser(trained, config.learning_rate, context.group, decay_steps)
-
-    def update(self, batch: Transitions) -> dict[str, Tensor]:
-        (agent,) = self._agent
-        features = agent.features(batch.codes, batch.goal_codes)
-        noise = torch.randn(
-            (2, *batch.actions.shape), generator=self._context.generator, device=features.device
-        )
-        with torch.no_grad():
-            temperature = self.log_temperature[0].exp()
-            following = agent.features(batch.next_codes, batch.goal_codes)
-            actions, log_density = squash(*agent.gaussian(following), noise[0])
-            values = self.targets(torch.cat([following, actions], dim=1)).amin(0)[:, 0]
-            values -= temperature * log_density
-            target = soft_target(batch.rewards, values, batch.terminated, self._config.discount)
-
-        estimates = agent.critics(torch.cat([features, batch.actions], dim=1))[..., 0]
-        critic_loss = (estimates - target).square().mean()
-        actions, log_density = squash(*agent.gaussian(features), noise[1])
-        values = agent.critics(torch.cat([features, actions], dim=1), frozen=True).amin(0)
-        entropy = -log_density.mean()
-        actor_loss = -values.mean() - temperature * entropy
-        temperature_loss = self.log_temperature[0] * (entropy.detach() - self._entropy)
-        self.optimiser.minimise(critic_loss + actor_loss + temperature_loss)
-
-        follow(self.targets, agent.critics, self._config.target_rate)
-        return {
-            "critic": critic_loss.detach(),
-            "actor": actor_loss.detach(),
-            "entropy": entropy.detach(),
-            "temperature": temperature,
-        }

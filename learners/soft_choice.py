@@ -12,13 +12,8 @@ from farreach.learners.agent import Agent, boltzmann, tensor
 from farreach.learners.inputs import Inputs
 from farreach.learners.method import Context
 from farreach.learners.optimiser import Optimiser
-from farreach.learners.soft_actor_critic import (
-    Perceptrons,
-    SoftControlConfig,
-    Transitions,
-    follow,
-    soft_target,
-)
+from farreach.learners.perceptrons import Perceptrons
+from farreach.learners.soft_actor_critic import SoftControlConfig, Transitions, soft_target
 from farreach.policy import Controller
 from farreach.task import TaskSpec
 
@@ -86,5 +81,7 @@ class ChoiceTrainer(nn.Module):
         taken = estimates.take_along_dim(batch.actions[None, :, None], dim=2)[..., 0]
         loss = (taken - target).square().mean()
         self.optimiser.minimise(loss)
-        follow(self.targets, critics, config.target_rate)
+        with torch.no_grad():
+            targets: list[Tensor] = list(self.targets.parameters())
+            torch._foreach_lerp_(targets, list(critics.parameters()), config.target_rate)
         return {"critic": loss.detach()}

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from farreach.learners.perceptrons import Perceptrons
 from farreach.learners.sac import SACConfig, StateAgent
-from farreach.learners.soft_actor_critic import Perceptrons, SoftAgent, gaussian_of, sampled
+from farreach.learners.soft_actor_critic import SoftAgent, gaussian_of, sampled
 from farreach.task import TaskSpec
 
 

@@ -12,8 +12,8 @@ from farreach.learners import vae
 from farreach.learners.dbc import bisimulation_loss
 from farreach.learners.learner import Learner, Recipe
 from farreach.learners.misa import adversarial_losses
+from farreach.learners.perceptrons import Perceptrons
 from farreach.learners.rad import cut_out, recolour, translate
-from farreach.learners.soft_actor_critic import Perceptrons
 from farreach.registry import METHODS
 from tests.rollouts import labelled, replay_of
 from tests.spot import CONFIG, SPEC, batches_for, build, share_of_idle_error, train

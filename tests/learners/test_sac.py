@@ -6,14 +6,9 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 from farreach.errors import InputError
 from farreach.learners.group import Group
 from farreach.learners.method import Context
+from farreach.learners.perceptrons import Perceptrons
 from farreach.learners.sac import SAC, SACConfig
-from farreach.learners.soft_actor_critic import (
-    Perceptrons,
-    SoftControlConfig,
-    mix_goals,
-    soft_target,
-    squash,
-)
+from farreach.learners.soft_actor_critic import SoftControlConfig, mix_goals, soft_target, squash
 from farreach.task import TaskSpec
 
 SPEC = TaskSpec((3,), (2,), pixels=False, action_size=2, episode_steps=20)
