@@ -41,6 +41,12 @@ def test_sides_take_turns_at_going_first_and_a_ratio_is_within_a_round():
     assert (ratio["name"], ratio["value"], ratio["interval"]) == ("row/peer", 3, [2, 10])
 
 
+def test_a_round_of_several_turns_counts_their_mean():
+    rates = {OURS: iter([10, 30, 7, 5]), "peer": iter([5, 3, 2, 2])}
+    *_, ratio = compare("row", "rate", {name: rates[name].__next__ for name in rates}, 2, turns=2)
+    assert ratio["interval"] == [3, 5]
+
+
 def test_pinning_is_undone():
     before = cores()
     with pinned(before[:1]):

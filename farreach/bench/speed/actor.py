@@ -1,6 +1,7 @@
 """Ant steps a second: an actor, Gymnasium's vector environment, and the physics alone."""
 
 import itertools
+import math
 import tempfile
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from farreach.rollout import Grant, Rollout
 from farreach.task import Array, Task
 
 METHODS = {"actor": "sac", "actor-cqm": "cqm"}
+_TURN = 0.25  # s; over longer turns, a shared machine's speed drifts by more than the sides differ
 
 
 def measure(effort: Effort) -> list[Row]:
@@ -42,8 +44,9 @@ def _measure(name: str, effort: Effort) -> list[Row]:
         "gymnasium": VectorAnts(task, policy, count, effort.seed).collect,
         "limit": BareAnts(task, collect()).replay,
     }
-    sides = {side: timed(work, effort.seconds) for side, work in works.items()}
-    return compare(name, "steps_per_cpu_second", sides, effort.repeats)
+    turns = math.ceil(effort.seconds / _TURN)
+    sides = {side: timed(work, effort.seconds / turns) for side, work in works.items()}
+    return compare(name, "steps_per_cpu_second", sides, effort.repeats, turns=turns)
 
 
 class VectorAnts:

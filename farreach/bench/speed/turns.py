@@ -1,7 +1,9 @@
 """Times several sides in turn, so that they share the machine's moods."""
 
+import itertools
 import logging
 import os
+import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -39,14 +41,21 @@ def timed(work: Callable[[], float], seconds: float) -> Side:
 
 
 def compare(
-    name: str, unit: str, sides: Mapping[str, Side], repeats: int, at: int | None = None
+    name: str,
+    unit: str,
+    sides: Mapping[str, Side],
+    repeats: int,
+    at: int | None = None,
+    turns: int = 1,
 ) -> list[Row]:
-    """Each side's rate, and the ratio of `OURS` to each other side within a round."""
+    """Each side's rate, and the ratio of `OURS` to each other side within a round of `turns`."""
     rates: dict[str, list[float]] = {side: [] for side in sides}
-    for repeat in range(repeats):
-        for side in list(sides)[:: -1 if repeat % 2 else 1]:
-            rates[side].append(sides[side]())
-            logger.info("%s/%s: %.4g %s", name, side, rates[side][-1], unit.replace("_", " "))
+    orders = itertools.cycle([list(sides), list(sides)[::-1]])
+    for _ in range(repeats):
+        taken = [{side: sides[side]() for side in next(orders)} for _ in range(turns)]
+        for side, own in rates.items():
+            own.append(statistics.mean(each[side] for each in taken))
+            logger.info("%s/%s: %.4g %s", name, side, own[-1], unit.replace("_", " "))
     rows = [row(f"{name}/{side}", unit, own, at) for side, own in rates.items()]
     ours = rates.pop(OURS)
     for side, theirs in rates.items():
