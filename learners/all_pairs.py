@@ -3,7 +3,12 @@
 Broadcasting gives the same, but writes and keeps several tensors of (rows, columns, size).
 """
 
+import shutil
+import sysconfig
 from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -21,13 +26,26 @@ def l2_pairs(x: Tensor, y: Tensor) -> Tensor:
 def mrn_pairs(x: Tensor, y: Tensor, parts: int) -> Tensor:
     """`heads.mrn(x[:, None], y, parts)` for float32, in memory that does not grow with the size.
 
-    It keeps one small integer for each pair and part. Lengths come from a matrix product, so those
-    below a thousandth of the embeddings' spread are rounded up to that.
+    Where it is not fused, it keeps one small integer for each pair and part. Lengths then come from
+    a matrix product, so those below a thousandth of the embeddings' spread are rounded up to that.
     """
+    if x.is_cuda and _can_fuse():
+        from farreach.learners.fused_pairs import FusedMRN
+
+        fused: Tensor = FusedMRN.apply(x, y, parts)  # type: ignore[no-untyped-call]
+        return fused
     centre = y.detach().mean(dim=0)
     x, y = ((each - centre).unflatten(1, (parts, 2, -1)).permute(2, 1, 3, 0) for each in (x, y))
     distances: Tensor = _MRN.apply(*x.contiguous(), *y.contiguous())  # type: ignore[no-untyped-call]
     return distances / parts
+
+
+@cache
+def _can_fuse() -> bool:
+    """Triton compiles its launchers in C, and slim images have no compiler."""
+    header = Path(sysconfig.get_path("include"), "Python.h")
+    tools = find_spec("triton") and shutil.which("gcc") and header.exists()
+    return bool(tools) and torch.cuda.get_device_capability() >= (8, 0)
 
 
 class _MRN(torch.autograd.Function):

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+from farreach.learners import all_pairs
 from farreach.learners.group import Group
+from farreach.learners.heads import mrn
 from farreach.learners.learner import Learner, Recipe
 from farreach.learners.stepping import EagerStepper, GraphStepper
 from farreach.registry import METHODS
@@ -76,21 +78,43 @@ def test_an_update_never_waits_for_the_device(case):
     class Watched(EagerStepper):
         def run(self, phase, batches, count):
             torch.cuda.set_sync_debug_mode("error" if count > 1 else "default")
+            if count > 1:
+                checked.add(phase.name)
             try:
                 return super().run(phase, batches, count)
             finally:
                 torch.cuda.set_sync_debug_mode("default")
-                checked.add(phase.name)
 
     learner._stepper = Watched()
     assert learner.train(32, replay).updates == 32
-    assert len(checked) >= 2
+    assert len(checked) >= 1 + recipe.spec.pixels
 
 
 def test_a_checkpoint_moves_between_the_gpu_and_the_cpu(case):
     recipe, replay = case
     state = None
-    for incarnation, (device, until) in enumerate((("cuda", 16), ("cpu", 18), ("cuda", 32))):
+    for incarnation, (device, until) in enumerate((("cuda", 16), ("cpu", 24), ("cuda", 32))):
         learner = Learner(recipe, state, device=device, incarnation=incarnation)
         assert learner.train(until, replay).updates == until
         state = learner.state()
+
+
+@pytest.mark.parametrize(("parts", "size"), [(1, 4), (8, 512), (3, 18), (1, 600)])
+@pytest.mark.parametrize("fused", [False, True])
+def test_all_pairs_mrn_and_its_gradients_equal_broadcasting(parts, size, fused, monkeypatch):
+    monkeypatch.setattr(all_pairs, "_can_fuse", lambda: fused)
+    torch.manual_seed(0)
+    x, y = torch.randn(120, size, device="cuda", requires_grad=True).split([47, 73])
+    weights, found = torch.randn(73, 47, device="cuda").T, []
+    for d in (all_pairs.mrn_pairs(x, y, parts), mrn(x[:, None], y, parts)):
+        found.append((d, *torch.autograd.grad(d, (x, y), weights)))
+    torch.testing.assert_close(*found, atol=1e-4 if fused else 2e-2, rtol=1e-4)
+
+
+def test_the_fused_head_is_exact_where_rows_coincide_or_coordinates_tie():
+    x = torch.randint(3, (40, 16), device="cuda").float().requires_grad_()
+    found = [
+        (d, *torch.autograd.grad(d.sum(), x))
+        for d in (all_pairs.mrn_pairs(x, x.detach(), 2), mrn(x[:, None], x.detach(), 2))
+    ]
+    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)

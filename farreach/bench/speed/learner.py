@@ -21,7 +21,7 @@ from farreach.results import Row
 from farreach.run import Run
 
 _UPDATES = 1000  # on Ray, for each second of `Effort.seconds`
-_STRETCH = 2  # the limit's turn, in such seconds
+_STRETCH = 6  # the limit's turn, in such seconds: about as long as that on Ray
 
 
 def measure(effort: Effort) -> list[Row]:

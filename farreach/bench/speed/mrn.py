@@ -25,20 +25,21 @@ HEADS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 def measure(effort: Effort, batches: tuple[int, ...] = BATCHES) -> list[Row]:
     rows = []
     for batch in batches:
-        sides = {side: timed(_pass(side, batch, PART), effort.seconds) for side in HEADS}
+        sides = {side: timed(one_pass(side, batch, PART), effort.seconds) for side in HEADS}
         rows += compare("mrn", "passes_per_cpu_second", sides, effort.repeats, batch)
     for side, part in itertools.product(HEADS, MEMORY_PARTS):
-        held = peak_bytes(_pass(side, batches[0], part)) / 2**20
+        held = peak_bytes(one_pass(side, batches[0], part)) / 2**20
         rows.append(row(f"mrn/{side}", "peak_mib", [held], PARTS * part))
     return rows
 
 
-def _pass(side: str, batch: int, part: int) -> Callable[[], int]:
+def one_pass(side: str, batch: int, part: int, device: str = "cpu") -> Callable[[], int]:
     generator = torch.Generator().manual_seed(0)
     x, y = (
-        each.requires_grad_() for each in torch.randn(2, batch, PARTS * part, generator=generator)
+        each.to(device).requires_grad_()
+        for each in torch.randn(2, batch, PARTS * part, generator=generator)
     )
-    weights = torch.randn(batch, batch, generator=generator)
+    weights = torch.randn(batch, batch, generator=generator).to(device)
 
     def work() -> int:
         torch.autograd.grad(HEADS[side](x, y), (x, y), weights)

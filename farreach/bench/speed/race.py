@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 TARGET = 0.9
 HANDICAP = 10  # times as long as `cqm` took, for each rival
 RIVALS = ("qrl", "cmd1", "sb3")
+_MARGIN = 1.2  # on a rival's updates, in case it runs faster than it was timed
 _GLANCE = 25  # episodes; the rest are played only if half of these succeed
 _SHARES = (0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0)  # of its time, at which a rival is scored
 
@@ -75,8 +76,9 @@ def _race(name: str, keys: dict[str, Any], allowed: float = 0.0) -> Finish:
     if name == "sb3":
         standings = _of_sb3(experiment.config, _marks(allowed))
     elif allowed:
-        # Its schedule must end with its time. Collecting comes on top, so it gets rather more.
-        keys["budget.updates"] = math.ceil(allowed * rate_in_memory(make_plan(experiment), 1.0))
+        # Its schedule must end about when its time does, and no sooner.
+        rate = rate_in_memory(make_plan(experiment), min(4.0, allowed))
+        keys["budget.updates"] = math.ceil(_MARGIN * allowed * rate)
         standings = _of_farreach(keys, _marks(allowed))
     else:
         standings = _of_farreach(keys, itertools.count())
