@@ -58,7 +58,7 @@ def _backward(
     gradient,
     out,
     count,
-    others,
+    others: tl.constexpr,
     down,
     across,
     SIGN: tl.constexpr,
@@ -82,10 +82,9 @@ def _backward(
         inside = (rows[:, None] < count) & (columns[None, :] < others)
         weights = tl.load(gradient + rows[:, None] * down + columns[None, :] * across, inside, 0.0)
         falls = SIGN * (own_falls[:, None, :] - other_falls[None, :, :])
-        largest = tl.max(falls, 2)
-        winners = (falls == largest[:, :, None]).to(tl.float32)
-        share = tl.where(largest > 0, SIGN * weights, 0.0) / tl.sum(winners, 2)
-        to_falls += winners * share[:, :, None]
+        largest, winner = tl.max(falls, 2, return_indices=True)
+        fallen = tl.where(largest > 0, SIGN * weights, 0.0)
+        to_falls += tl.where(winner[:, :, None] == places[None, None, :], fallen[:, :, None], 0.0)
         apart = own_rest[:, None, :] - other_rest[None, :, :]
         to_rest += apart * (weights * tl.rsqrt(tl.sum(apart * apart, 2) + 1e-20))[:, :, None]
     at = out + (rows[:, None] * PARTS + part) * 2 * HALF + places[None, :]
