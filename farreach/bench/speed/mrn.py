@@ -33,13 +33,12 @@ def measure(effort: Effort, batches: tuple[int, ...] = BATCHES) -> list[Row]:
     return rows
 
 
-def one_pass(side: str, batch: int, part: int, device: str = "cpu") -> Callable[[], int]:
+def one_pass(side: str, batch: int, part: int) -> Callable[[], int]:
     generator = torch.Generator().manual_seed(0)
     x, y = (
-        each.to(device).requires_grad_()
-        for each in torch.randn(2, batch, PARTS * part, generator=generator)
+        each.requires_grad_() for each in torch.randn(2, batch, PARTS * part, generator=generator)
     )
-    weights = torch.randn(batch, batch, generator=generator).to(device)
+    weights = torch.randn(batch, batch, generator=generator)
 
     def work() -> int:
         torch.autograd.grad(HEADS[side](x, y), (x, y), weights)
