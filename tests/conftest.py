@@ -58,6 +58,14 @@ def start_redis(tmp_path):
         server.close()
 
 
+@pytest.fixture
+def no_report(monkeypatch):
+    """Leaves a run's page empty, since drawing it takes longer than a tiny run."""
+    from farreach.reporting import render_report
+
+    monkeypatch.setattr(f"{render_report.__module__}.render_report", lambda *_: "")
+
+
 @pytest.fixture(scope="session")
 def finished_run(tmp_path_factory):
     """A tiny inline run. Tests that change it take a copy."""

@@ -3,6 +3,8 @@
 Each archive in `released/` holds tiny runs, and in each an `expected.npz` with what its policy did.
 Logs have format 1 in `0.1.0` and 2 in `0.1.0-more`. So that the latter is small, its larger weights
 were rounded to powers of two before its policies were asked, and most of Adam's moments are zero.
+Those of `0.1.0-moments` are whole. `resumed.npz` has, for every run, up to 32 entries of each
+tensor that changed when the release itself resumed it for three updates.
 """
 
 import functools
@@ -15,9 +17,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import redis
+import safetensors.numpy
 
 import farreach
-from farreach.checkpoints import require_newest
+from farreach.checkpoints import require_newest, save
+from farreach.staging import Stage
 from tests.command_line import command
 
 RELEASED = Path(__file__).with_name("released")
@@ -31,6 +35,10 @@ RUNS = {
         *("random", "tabular", "tabular-relaxed"),
         *("pa-sf-no-alignment-loss", "pa-sf-no-diff", "pa-sf-unaligned"),
         *("dbc", "misa", "skew-fit", "skew-fit-rad"),
+    ),
+    "0.1.0-moments": (
+        *("greedy", "heading", "subgoal", "subgoal-pictures-discrete", "pa-cqm"),
+        *("sac", "sac-grid", "crl", "qrl"),
     ),
 }
 
@@ -47,23 +55,56 @@ def unpack(release, name, folder):
     return folder / name
 
 
+def resumed_by_the_release(release, name, run):
+    """Its tensors, with NaN where no entry was kept."""
+    stored = safetensors.numpy.load_file(max(run.path.glob("checkpoints/*.safetensors")))
+    tensors = {}
+    for tensor, index, value in np.load(RELEASED / "resumed.npz")[f"{release}/{name}"]:
+        blank = np.full(stored[f"method.{tensor.decode()}"].shape, np.nan)
+        tensors.setdefault(tensor.decode(), blank).flat[index] = value
+    return tensors
+
+
+def strays(before, after, expected):
+    """The tensors whose change differs from the release's by more than a twentieth."""
+
+    def length(name, values):
+        return np.sqrt(np.nansum((values[name] - expected[name]) ** 2))
+
+    return [name for name in expected if length(name, after) > 0.05 * length(name, before) + 1e-6]
+
+
 @pytest.mark.parametrize(("release", "name"), [(at, name) for at in RUNS for name in RUNS[at]])
 def test_its_policy_acts_as_it_did_and_it_trains_on_from_its_replay(
-    release, name, tmp_path, monkeypatch
+    release, name, tmp_path, request
 ):
-    if release != "0.1.0":  # a report takes longer than all the rest
-        monkeypatch.setattr("farreach.reporting.render_report", lambda *_: "")
+    if release != "0.1.0":
+        request.getfixturevalue("no_report")
     run = farreach.Run(unpack(release, name, tmp_path))
     policy, expected = farreach.load(run), np.load(run.path / "expected.npz")
     pair = expected["observation"], expected["goal"]
     assert policy.act(*pair) == pytest.approx(expected["action"], abs=1e-4)
     assert policy.distance(*pair) == pytest.approx(expected["distance"], rel=1e-3, abs=1e-5)
 
-    before, counted = run.metrics, require_newest(run.path).tally["env_steps"]
-    updates = before[-1]["updates"] + 2
+    before, start = run.metrics, require_newest(run.path)
+    weights, updates = resumed_by_the_release(release, name, run), before[-1]["updates"] + 3
     assert farreach.resume(run, {"budget.updates": updates}).evaluation["updates"] == updates
     assert run.metrics[: len(before)] == before
-    assert run.metrics[len(before)]["env_steps"] == counted
+    assert run.metrics[len(before)]["env_steps"] == start.tally["env_steps"]
+    assert not strays(start.learner.tensors, require_newest(run.path).learner.tensors, weights)
+
+
+def test_scrambled_moments_would_be_noticed(tmp_path, no_report):
+    run = farreach.Run(unpack("0.1.0-moments", "heading", tmp_path))
+    start, weights = (
+        require_newest(run.path),
+        resumed_by_the_release("0.1.0-moments", "heading", run),
+    )
+    moments = start.learner.tensors["optimiser.mean"]
+    moments[:] = np.roll(moments, 1)
+    save(start, run.path, Stage(run.path), keep=2)
+    farreach.resume(run, {"budget.updates": start.learner.updates + 3})
+    assert strays(start.learner.tensors, require_newest(run.path).learner.tensors, weights)
 
 
 def test_a_finished_run_is_reported_and_compared(tmp_path, finished_run):

@@ -30,9 +30,8 @@ def train(updates, loss):
 
 
 def test_a_resumed_run_has_whole_curves_even_if_it_began_without_them(
-    finished_run, tmp_path, monkeypatch
+    finished_run, tmp_path, no_report
 ):
-    monkeypatch.setattr("farreach.deploy.driver._report", lambda *_: None)
     assert not (finished_run.path / "tensorboard").exists()
     path = shutil.copytree(finished_run.path, tmp_path / "run")
     farreach.resume(path, {"metrics.tensorboard": True})

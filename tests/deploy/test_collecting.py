@@ -8,9 +8,8 @@ from tests.tiny import REACH
 
 
 @pytest.fixture
-def collected(tmp_path, monkeypatch):
+def collected(tmp_path, monkeypatch, no_report):
     """Trains without evaluating, and gives the log's entries with the domains of each."""
-    monkeypatch.setattr("farreach.reporting.render_report", lambda *_: "")
     monkeypatch.setattr("farreach.evaluator.Evaluator.evaluate", lambda *_: {"episodes": 0})
 
     def train(settings):

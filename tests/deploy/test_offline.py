@@ -26,11 +26,6 @@ def data(tmp_path):
     return tmp_path / "walks.npz"
 
 
-@pytest.fixture
-def no_report(monkeypatch):
-    monkeypatch.setattr("farreach.reporting.render_report", lambda *_: "")
-
-
 def test_a_task_scores_what_its_data_taught_and_no_actor_runs(data, tmp_path, no_report):
     keys = MAZE | {"task.dataset": str(data), "budget.steps_per_update": 1e6}
     plan = make_plan(load_experiment("point-maze", keys))

@@ -54,10 +54,7 @@ def assert_identical(first, second):
     assert first.evaluation == second.evaluation
 
 
-@pytest.fixture(autouse=True)
-def no_report(monkeypatch):
-    """Drawing it would take most of each test."""
-    monkeypatch.setattr("farreach.reporting.render_report", lambda *_: "")
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
 def test_an_inline_run_repeats_from_its_config_and_another_seed_differs(finished_run, tmp_path):

@@ -16,9 +16,8 @@ HAIRPIN = "...........\n##########.\n...........\n"
 
 
 @pytest.fixture
-def train(tmp_path, monkeypatch):
+def train(tmp_path, no_report):
     (tmp_path / "maze.txt").write_text(HAIRPIN)
-    monkeypatch.setattr("farreach.deploy.driver._report", lambda *_: None)
     keys = {
         "runtime": "inline",
         "learners.device": "cpu",

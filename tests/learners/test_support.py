@@ -9,8 +9,7 @@ from farreach.task import TaskSpec
 from tests.datasets import walks
 
 
-def test_the_agent_stops_at_the_edge_of_its_data(tmp_path, monkeypatch):
-    monkeypatch.setattr("farreach.reporting.render_report", lambda *_: "")
+def test_the_agent_stops_at_the_edge_of_its_data(tmp_path, no_report):
     arrays = walks()
     np.savez(tmp_path / "a.npz", **arrays)
     keys = {"runtime": "inline", "learners.device": "cpu", "agent.batch_size": 32}

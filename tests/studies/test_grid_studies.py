@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from farreach.deploy.driver import drive
 from farreach.studies.reproduction import Reproduction
 
@@ -14,11 +16,11 @@ TINY = {
     "evaluation.episodes": 4,
     "evaluation.critic_batch": 64,
 }
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
 def reproduced(monkeypatch, out, study, variant):
     """Its rows and its page, from one tiny run."""
-    monkeypatch.setattr("farreach.reporting.render_report", lambda *_: "")
     monkeypatch.setattr("farreach.studies.reproduction.plot_files", lambda _: {})
     work = Reproduction(study, out, True, TINY)
     (cell,) = work.cells([variant], None)
