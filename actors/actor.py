@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from farreach.actors.evaluation import at_random
-from farreach.policy import Collection, Policy, Snapshot
-from farreach.rollout import Grant, Rollout
-from farreach.streams import draw_seed, stream
-from farreach.task import Array, Simulation, Task, View
+from farreach.core.policy import Collection, Policy, Snapshot
+from farreach.core.rollout import Grant, Rollout
+from farreach.core.streams import draw_seed, stream
+from farreach.core.task import Array, Simulation, Task, View
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,18 @@ from typing import TypeVar
 
 import numpy as np
 
-from farreach.policy import Controller
-from farreach.task import Array, Pairs, Resting, Scoring, Showing, Simulation, Task, TaskSpec, View
+from farreach.core.policy import Controller
+from farreach.core.task import (
+    Array,
+    Pairs,
+    Resting,
+    Scoring,
+    Showing,
+    Simulation,
+    Task,
+    TaskSpec,
+    View,
+)
 
 BATCH = 256  # simulations stepped together, which bounds memory whatever the number of episodes
 _NARROWING = 0.75  # the share of a controller's episodes still running at which a new one is made

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from farreach.actors.evaluation import at_random
-from farreach.streams import draw_seed
-from farreach.task import Array, Task
+from farreach.core.streams import draw_seed
+from farreach.core.task import Array, Task
 
 DISCOUNT = 0.9  # the paper's, on its grids
 _LONGEST = 30  # steps; the discount leaves 4% of its weight beyond

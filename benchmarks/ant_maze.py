@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from farreach import checkpoints
 from farreach.config.load import load_experiment
-from farreach.evaluator import Evaluator
-from farreach.learners.agent import tensor
-from farreach.policy import Controller
-from farreach.results import row, table, write_results
-from farreach.run import Run
-from farreach.task import Array
+from farreach.core.policy import Controller
+from farreach.core.task import Array
+from farreach.learners.base.agent import tensor
+from farreach.rundir import checkpoints
+from farreach.rundir.results import row, table, write_results
+from farreach.rundir.run import Run
+from farreach.trained.evaluator import Evaluator
 
 
 def straight(goals: Array) -> Controller:

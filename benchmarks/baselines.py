@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from farreach.checkpoints import require_newest
 from farreach.config.load import load_experiment
-from farreach.evaluator import Evaluator
-from farreach.results import Row, row, table, write_results
-from farreach.run import Run
+from farreach.rundir.checkpoints import require_newest
+from farreach.rundir.results import Row, row, table, write_results
+from farreach.rundir.run import Run
+from farreach.trained.evaluator import Evaluator
 
 COLD = 0.1  # the temperature that the paper's text names for tabular policies
 PAIRS = 200

@@ -23,10 +23,10 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
 import farreach
-from farreach import machine
-from farreach.analysis.intervals import wilson
-from farreach.results import row, table, write_results
-from farreach.task import Array
+from farreach.analysis.measures.intervals import wilson
+from farreach.core import machine
+from farreach.core.task import Array
+from farreach.rundir.results import row, table, write_results
 
 MAZES = ("PointMaze_UMaze-v3", "PointMaze_Medium-v3")
 EPISODES, TOGETHER = 200, 25

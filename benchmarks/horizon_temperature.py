@@ -9,10 +9,11 @@ import argparse
 from collections import defaultdict
 from pathlib import Path
 
-from farreach import checkpoints, machine
 from farreach.config.load import load_experiment
-from farreach.evaluator import Evaluator
-from farreach.results import row, table, write_results
+from farreach.core import machine
+from farreach.rundir import checkpoints
+from farreach.rundir.results import row, table, write_results
+from farreach.trained.evaluator import Evaluator
 
 VARIANTS = ("cmd1", "crl-l2-backward", "crl-mlp-backward")
 

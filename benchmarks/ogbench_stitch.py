@@ -17,9 +17,9 @@ from pathlib import Path
 import ogbench_data
 from point_maze import core_seconds
 
-from farreach.analysis.intervals import wilson
-from farreach.results import Row, row, table, write_results
-from farreach.run import Run
+from farreach.analysis.measures.intervals import wilson
+from farreach.rundir.results import Row, row, table, write_results
+from farreach.rundir.run import Run
 
 CELLS = ["medium:0", "medium:1", "medium:2", "large:0", "giant:0"]
 # QRL's, in "OGBench: Benchmarking Offline Goal-Conditioned RL", on the benchmark's own files.

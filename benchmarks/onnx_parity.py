@@ -20,12 +20,12 @@ import numpy as np
 import torch
 
 import farreach
-from farreach import machine
 from farreach.config.load import load_experiment
-from farreach.evaluator import Evaluator
-from farreach.learners.agent import tensor
-from farreach.results import results_text, row, table
-from farreach.trained import restore
+from farreach.core import machine
+from farreach.learners.base.agent import tensor
+from farreach.rundir.results import results_text, row, table
+from farreach.trained.evaluator import Evaluator
+from farreach.trained.loading import restore
 
 Policy = runpy.run_path(str(Path(__file__).parent.parent / "examples" / "run_onnx.py"))["Policy"]
 EPISODES = 25

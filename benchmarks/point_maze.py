@@ -14,9 +14,9 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from farreach.analysis.intervals import wilson
-from farreach.results import Row, row, table, write_results
-from farreach.run import Run
+from farreach.analysis.measures.intervals import wilson
+from farreach.rundir.results import Row, row, table, write_results
+from farreach.rundir.run import Run
 
 HERE = Path(__file__).parent
 UNTUNED = [HERE.parent / "examples" / "my-maze.txt", *sorted(HERE.glob("mazes/*.txt"))]

@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 import farreach
-from farreach.results import row, table, write_results
-from farreach.run import Run
+from farreach.rundir.results import row, table, write_results
+from farreach.rundir.run import Run
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "reacher.yaml"
 

@@ -17,16 +17,16 @@ from pathlib import Path
 
 import psutil
 
-from farreach import machine
 from farreach.bench.audit import audit
 from farreach.bench.child import Child
 from farreach.bench.redis_server import RedisServer
 from farreach.config.load import load_experiment, parse_overrides
-from farreach.deploy.private_ray import private_environment
-from farreach.deploy.run_writer import run_id
-from farreach.replay.redis_log import RedisLog, Server
-from farreach.results import Row, row, table, write_results
-from farreach.run import Run
+from farreach.core import machine
+from farreach.deploy.runtimes.private_ray import private_environment
+from farreach.deploy.training.run_writer import run_id
+from farreach.replay.log.redis_log import RedisLog, Server
+from farreach.rundir.results import Row, row, table, write_results
+from farreach.rundir.run import Run
 
 NETWORK = "10.77.0"
 APART = ["unshare", "--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args, get_origin
 from farreach.config.dataset import DatasetKeys
 from farreach.config.keys import declared
 from farreach.config.schema import Config
-from farreach.deploy.metric_table import METRICS
+from farreach.deploy.monitoring.metric_table import METRICS
 from farreach.registry import METHODS, TASKS, Entry
 
 DOCS = Path(__file__).parent

@@ -10,7 +10,7 @@ if "osmesa" in os.environ.get("MUJOCO_GL", "").lower():  # importing MuJoCo then
     load_triton_before_mesa()
 
 gymnasium.register(
-    "farreach/PointMaze-v0", "farreach.envs.point_maze_env:PointMazeEnv", max_episode_steps=600
+    "farreach/PointMaze-v0", "farreach.envs.maze.env:PointMazeEnv", max_episode_steps=600
 )
 gymnasium.register(
     "farreach/VisualMaze-v0", "farreach.envs.visual_maze.env:VisualMazeEnv", max_episode_steps=600
@@ -18,13 +18,13 @@ gymnasium.register(
 for _name, _maze in (("Grid", "halls"), ("SMaze", "winding")):
     gymnasium.register(
         f"farreach/{_name}-v0",
-        "farreach.envs.grid_env:GridEnv",
+        "farreach.envs.grid.env:GridEnv",
         max_episode_steps=1500,
         kwargs={"maze": _maze},
     )
 for _name, _steps in (("Ant", 1000), ("AntMaze", 2000)):
     gymnasium.register(
-        f"farreach/{_name}-v0", f"farreach.envs.ant.env:{_name}Env", max_episode_steps=_steps
+        f"farreach/{_name}-v0", f"farreach.envs.locomotion.env:{_name}Env", max_episode_steps=_steps
     )
 for _name, _steps in (("Reach", 50), ("Door", 100), ("Push", 50), ("Pickup", 50)):
     gymnasium.register(

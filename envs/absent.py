@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from farreach.errors import InputError
+from farreach.core.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import mujoco
 from mujoco.batch import Batch
 
-from farreach.task import Array
+from farreach.core.task import Array
 
 _WARNINGS = [
     int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}"))

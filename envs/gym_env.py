@@ -6,9 +6,9 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from farreach.errors import InputError
-from farreach.streams import draw_seed
-from farreach.task import Array, Pairs, Task, View
+from farreach.core.errors import InputError
+from farreach.core.streams import draw_seed
+from farreach.core.task import Array, Pairs, Task, View
 
 Observation = dict[str, Array]
 Info = dict[str, Any]

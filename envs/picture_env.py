@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from farreach.core.errors import InputError
+from farreach.core.task import Array, View
 from farreach.envs.gym_env import GoalEnv, Info, Observation
-from farreach.errors import InputError
-from farreach.task import Array, View
 
 
 class PictureEnv(GoalEnv):

@@ -8,14 +8,14 @@ change in any release.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from farreach.errors import InputError, Interrupted, RunError
+from farreach.core.errors import InputError, Interrupted, RunError
 
 if TYPE_CHECKING:
     from farreach.api import evaluate, report, resume, train
-    from farreach.exporting import export
-    from farreach.run import Run
-    from farreach.theory import distribution_distance, path_relaxation, successor_distance
-    from farreach.trained import TrainedPolicy, load
+    from farreach.core.theory import distribution_distance, path_relaxation, successor_distance
+    from farreach.rundir.run import Run
+    from farreach.trained.exporting import export
+    from farreach.trained.loading import TrainedPolicy, load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,13 +36,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "distribution_distance": "theory",
-    "path_relaxation": "theory",
-    "successor_distance": "theory",
-    "export": "exporting",
-    "Run": "run",
-    "TrainedPolicy": "trained",
-    "load": "trained",
+    "distribution_distance": "core.theory",
+    "path_relaxation": "core.theory",
+    "successor_distance": "core.theory",
+    "export": "trained.exporting",
+    "Run": "rundir.run",
+    "TrainedPolicy": "trained.loading",
+    "load": "trained.loading",
 }
 
 

@@ -5,16 +5,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from farreach import checkpoints
 from farreach.config.experiment import Experiment
 from farreach.config.keys import flatten
 from farreach.config.load import load_experiment
-from farreach.deploy.driver import drive
-from farreach.errors import InputError
-from farreach.evaluator import Evaluator
-from farreach.output import write_file
-from farreach.run import FORMAT, Run
-from farreach.threads import torch_threads
+from farreach.core.errors import InputError
+from farreach.core.threads import torch_threads
+from farreach.deploy.training.driver import drive
+from farreach.rundir import checkpoints
+from farreach.rundir.output import write_file
+from farreach.rundir.run import FORMAT, Run
+from farreach.trained.evaluator import Evaluator
 
 PathName = str | PathLike[str]
 Overrides = Mapping[str, Any] | None
@@ -71,7 +71,7 @@ def _evaluate(
     with torch_threads(1):
         evaluator = Evaluator(experiment)
         if video:  # first, since a task may turn out not to be drawable
-            from farreach.video import film
+            from farreach.reporting.video import film
 
             evaluator.policy.load(checkpoint.learner.policy_weights)
             write_file(video, film(experiment, evaluator, video))
@@ -85,11 +85,11 @@ def report(*runs: PathName, out: PathName | None = None, figures: PathName | Non
 
     `figures` is a folder for each plot as PDF and SVG, and the numbers as CSV.
     """
-    from farreach import comparing  # matplotlib takes a second to import
-    from farreach.analysis.canvas import styled
-    from farreach.analysis.figure_files import plot_files
-    from farreach.analysis.pooling import pools
-    from farreach.reporting import report_page
+    from farreach.analysis.figures.canvas import styled
+    from farreach.analysis.figures.files import plot_files
+    from farreach.analysis.results.pooling import pools
+    from farreach.reporting import comparing  # matplotlib takes a second to import
+    from farreach.reporting.run_page import report_page
 
     given = [Path(run).expanduser() for run in runs]
     found = [member for path in given for member in comparing.members(path)]

@@ -20,15 +20,21 @@ PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets"
 
 TASKS = {
     "point-maze": Entry(
-        "farreach.envs.point_maze:PointMaze", "a MuJoCo ball in a maze, seen by its position"
+        "farreach.envs.maze.task:PointMaze", "a MuJoCo ball in a maze, seen by its position"
     ),
-    "grid": Entry("farreach.envs.grid:Grid", "a 30×30 grid with walls, explored by random walks"),
-    "s-maze": Entry("farreach.envs.grid:SMaze", "a grid that is one winding corridor"),
+    "grid": Entry(
+        "farreach.envs.grid.task:Grid", "a 30×30 grid with walls, explored by random walks"
+    ),
+    "s-maze": Entry("farreach.envs.grid.task:SMaze", "a grid that is one winding corridor"),
     "visual-maze": Entry(
         "farreach.envs.visual_maze.task:VisualMaze", "that maze in pictures, with changing scenery"
     ),
-    "ant": Entry("farreach.envs.ant.task:Arena", "a MuJoCo body with four legs, on an open floor"),
-    "ant-maze": Entry("farreach.envs.ant.task:AntMaze", "the same body in a maze of 4 m cells"),
+    "ant": Entry(
+        "farreach.envs.locomotion.task:Arena", "a MuJoCo body with four legs, on an open floor"
+    ),
+    "ant-maze": Entry(
+        "farreach.envs.locomotion.task:AntMaze", "the same body in a maze of 4 m cells"
+    ),
     "reach": Entry("farreach.envs.arm.task:Reach", "an arm brings its hand to a pictured place"),
     "door": Entry("farreach.envs.arm.task:Door", "an arm hooks a door open to a pictured angle"),
     "push": Entry("farreach.envs.arm.task:Push", "an arm pushes a puck to a pictured place"),
@@ -39,32 +45,54 @@ TASKS = {
 }
 
 METHODS = {
-    "cqm": Entry("farreach.learners.cqm_choice:ChosenCQM", "contrastive quasimetric critic"),
-    "crl": Entry("farreach.learners.crl:CRL", "contrastive RL, with an L2 or an MLP critic"),
-    "cmd1": Entry("farreach.learners.crl:CMD1", "contrastive RL with a quasimetric (MRN) critic"),
+    "cqm": Entry("farreach.learners.cqm.choice:ChosenCQM", "contrastive quasimetric critic"),
+    "crl": Entry(
+        "farreach.learners.baselines.crl:CRL", "contrastive RL, with an L2 or an MLP critic"
+    ),
+    "cmd1": Entry(
+        "farreach.learners.baselines.crl:CMD1", "contrastive RL with a quasimetric (MRN) critic"
+    ),
     "qrl": Entry(
-        "farreach.learners.qrl:QRL", "quasimetric RL, with an IQE head and a latent model"
+        "farreach.learners.baselines.qrl:QRL", "quasimetric RL, with an IQE head and a latent model"
     ),
-    "random": Entry("farreach.learners.random_policy:Random", "uniform actions, whatever the goal"),
-    "sac": Entry("farreach.learners.sac:SAC", "soft actor-critic with hindsight goals, on states"),
-    "tabular": Entry("farreach.learners.tabular:Tabular", "mean first-hitting times, on a grid"),
+    "random": Entry(
+        "farreach.learners.baselines.random_policy:Random", "uniform actions, whatever the goal"
+    ),
+    "sac": Entry(
+        "farreach.learners.sac.hindsight:SAC", "soft actor-critic with hindsight goals, on states"
+    ),
+    "tabular": Entry(
+        "farreach.learners.baselines.tabular:Tabular", "mean first-hitting times, on a grid"
+    ),
     "tabular-relaxed": Entry(
-        "farreach.learners.tabular:Relaxed", "the same, made a quasimetric by path relaxation"
+        "farreach.learners.baselines.tabular:Relaxed",
+        "the same, made a quasimetric by path relaxation",
     ),
-    "skew-fit": Entry("farreach.learners.skew_fit:SkewFit", "SAC on a VAE's latents, for pictures"),
-    "pa-sf": Entry("farreach.learners.pa_sf:PASF", "Skew-Fit with latents aligned across domains"),
-    "pa-cqm": Entry("farreach.learners.pa_cqm:PACQM", "cqm on aligned keypoints, for pictures"),
-    "pa-sf-no-diff": Entry("farreach.learners.pa_sf:NoDiff", "PA-SF without the DIFF loss"),
+    "skew-fit": Entry(
+        "farreach.learners.skew_fit.method:SkewFit", "SAC on a VAE's latents, for pictures"
+    ),
+    "pa-sf": Entry(
+        "farreach.learners.skew_fit.pa_sf:PASF", "Skew-Fit with latents aligned across domains"
+    ),
+    "pa-cqm": Entry("farreach.learners.cqm.pa_cqm:PACQM", "cqm on aligned keypoints, for pictures"),
+    "pa-sf-no-diff": Entry(
+        "farreach.learners.skew_fit.pa_sf:NoDiff", "PA-SF without the DIFF loss"
+    ),
     "pa-sf-no-alignment-loss": Entry(
-        "farreach.learners.pa_sf:NoAlignmentLoss", "PA-SF without the MMD and DIFF losses"
+        "farreach.learners.skew_fit.pa_sf:NoAlignmentLoss", "PA-SF without the MMD and DIFF losses"
     ),
-    "pa-sf-unaligned": Entry("farreach.learners.pa_sf:Unaligned", "PA-SF without aligned sampling"),
-    "skew-fit-rad": Entry("farreach.learners.rad:SkewFitRAD", "Skew-Fit on augmented pictures"),
+    "pa-sf-unaligned": Entry(
+        "farreach.learners.skew_fit.pa_sf:Unaligned", "PA-SF without aligned sampling"
+    ),
+    "skew-fit-rad": Entry(
+        "farreach.learners.skew_fit.rad:SkewFitRAD", "Skew-Fit on augmented pictures"
+    ),
     "misa": Entry(
-        "farreach.learners.misa:MISA", "shared and private latents; oracle reward (true distance)"
+        "farreach.learners.skew_fit.misa:MISA",
+        "shared and private latents; oracle reward (true distance)",
     ),
     "dbc": Entry(
-        "farreach.learners.dbc:DBC", "bisimulation latents; oracle reward (true distance)"
+        "farreach.learners.skew_fit.dbc:DBC", "bisimulation latents; oracle reward (true distance)"
     ),
 }
 

@@ -5,10 +5,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from farreach.batches import Batch, Encoded, LatentVersion, Order, Starved, Unencoded
+from farreach.core.batches import Batch, Encoded, LatentVersion, Order, Starved, Unencoded
+from farreach.core.rollout import Rollout
+from farreach.core.streams import draw_seed
 from farreach.replay.shard import Level, Part, Shard
-from farreach.rollout import Rollout
-from farreach.streams import draw_seed
 
 
 class Links(Protocol):

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from farreach.batches import Batch, Request
+from farreach.core.batches import Batch, Request
+from farreach.core.task import Array
 from farreach.replay.latents import Latents
 from farreach.replay.store import EpisodeStore
-from farreach.task import Array
 
 
 def future_steps(rng: np.random.Generator, left: Array, discount: float) -> Array:

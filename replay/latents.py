@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from farreach.batches import Encoded
+from farreach.core.batches import Encoded
 from farreach.replay.store import EpisodeStore
 
 VERSIONS_KEPT = 2  # the one being written, and the one that fetches under way still name

@@ -4,10 +4,10 @@ from typing import Protocol
 
 import numpy as np
 
-from farreach.batches import Source
+from farreach.core.batches import Source
+from farreach.core.task import Array
 from farreach.replay.latents import Latents
 from farreach.replay.store import EpisodeStore
-from farreach.task import Array
 
 
 class Population(Protocol):

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farreach.batches import Batch, Encoded, LatentVersion, Request, Unencoded
+from farreach.core.batches import Batch, Encoded, LatentVersion, Request, Unencoded
+from farreach.core.rollout import Rollout
+from farreach.core.task import TaskSpec
 from farreach.replay.fields import read_fields
 from farreach.replay.latents import VERSIONS_KEPT, Latents
-from farreach.replay.log import Entry, LogWriter, decode, encode, entry_of
+from farreach.replay.log.records import Entry, LogWriter, decode, encode, entry_of
 from farreach.replay.populations import Population, population
 from farreach.replay.store import EpisodeStore
-from farreach.rollout import Rollout
-from farreach.task import TaskSpec
 
 SCAN_ROWS = 4096  # 28 MB of 48×48 pictures a call
 EVICTIONS_REMEMBERED = 8192  # twice the most actors, each of which may be late with a rollout

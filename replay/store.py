@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from farreach.rollout import Rollout
-from farreach.task import Array, TaskSpec
+from farreach.core.rollout import Rollout
+from farreach.core.task import Array, TaskSpec
 
 
 @dataclass(frozen=True)

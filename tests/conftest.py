@@ -61,7 +61,7 @@ def start_redis(tmp_path):
 @pytest.fixture
 def no_report(monkeypatch):
     """Leaves a run's page empty, since drawing it takes longer than a tiny run."""
-    from farreach.reporting import render_report
+    from farreach.reporting.run_page import render_report
 
     monkeypatch.setattr(f"{render_report.__module__}.render_report", lambda *_: "")
 

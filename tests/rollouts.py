@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from farreach.batches import Order, Request
+from farreach.core.batches import Order, Request
+from farreach.core.rollout import Rollout
+from farreach.core.staging import Stage
+from farreach.core.task import TaskSpec
 from farreach.replay.client import LocalLinks, ReplayClient
-from farreach.replay.file_log import FileLog
+from farreach.replay.log.file_log import FileLog
 from farreach.replay.shard import Shard
-from farreach.rollout import Rollout
-from farreach.staging import Stage
-from farreach.task import TaskSpec
 
 # An observation is (ticket, episode, step, domain), and a goal is its first three.
 SPEC = TaskSpec((4,), (3,), pixels=False, action_size=1, episode_steps=8, domains=3)

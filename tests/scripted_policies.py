@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from farreach.config.load import load_experiment
+from farreach.core.errors import InputError
 from farreach.envs.rendering import backend
-from farreach.errors import InputError
 
 HALL = "##############\n#............#\n##############\n"
 HAIRPIN = "########\n#......#\n######.#\n#......#\n########\n"

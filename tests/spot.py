@@ -2,11 +2,11 @@
 
 import torch
 
-from farreach.learners.group import Group
-from farreach.learners.method import Context
-from farreach.learners.skew_fit_config import SkewFitConfig
+from farreach.core.task import TaskSpec
+from farreach.learners.base.group import Group
+from farreach.learners.base.method import Context
+from farreach.learners.skew_fit.config import SkewFitConfig
 from farreach.registry import METHODS
-from farreach.task import TaskSpec
 
 SPEC = TaskSpec((24, 24, 3), None, pixels=True, action_size=1, episode_steps=12, domains=2)
 CONFIG = SkewFitConfig(

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import farreach
-from farreach import checkpoints
 from farreach.config.load import load_experiment
-from farreach.deploy.plan import make_plan
+from farreach.deploy.training.plan import make_plan
+from farreach.rundir import checkpoints
 from farreach.sweep.cells import grid_cells
 from tests.tiny import MAZE
 

@@ -8,9 +8,9 @@ import pytest
 
 from farreach.actors.actor import Actor
 from farreach.config.load import load_experiment
+from farreach.core.rollout import Grant
 from farreach.registry import METHODS
-from farreach.replay import log
-from farreach.rollout import Grant
+from farreach.replay.log import records as log
 from tests.rollouts import draw, file_log, labelled, replay_of
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from farreach.errors import InputError
+from farreach.core.errors import InputError
 
 OUT_KEY = "farreach/out"  # the run directory, in a Ray job's metadata or a RayJob's annotations
 MANAGED = {"app.kubernetes.io/managed-by": "farreach"}

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from farreach.deploy.runtime import Demand
+from farreach.deploy.runtimes.runtime import Demand
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 from farreach.config import grid
 from farreach.config.experiment import Experiment
 from farreach.config.load import load_experiment
+from farreach.core.errors import InputError
 from farreach.deploy.jobs.cluster import MAX_NAME, check_name
-from farreach.errors import InputError
 
 _DIGEST = 6  # characters
 

@@ -13,6 +13,7 @@ import urllib3
 import yaml
 from kubernetes import client, config
 
+from farreach.core.errors import InputError
 from farreach.deploy.jobs.cluster import (
     CONTAINER,
     MANAGED,
@@ -26,7 +27,6 @@ from farreach.deploy.jobs.cluster import (
     no_such_job,
     replaced,
 )
-from farreach.errors import InputError
 
 _Object = dict[str, Any]
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
-from farreach.deploy.demands import MIB, plan_demands
+from farreach.core.errors import InputError
+from farreach.core.redis_url import PASSWORD_VARIABLE
 from farreach.deploy.jobs.cluster import CONTAINER, MANAGED, OUT_KEY, STOP_SECONDS
 from farreach.deploy.jobs.groups import Group, worker_groups
 from farreach.deploy.jobs.job import Job
 from farreach.deploy.jobs.patches import Patch, merge, patched
-from farreach.deploy.plan import make_plan
-from farreach.deploy.private_ray import OBJECT_STORE_BYTES
-from farreach.errors import InputError
-from farreach.redis_url import PASSWORD_VARIABLE
+from farreach.deploy.runtimes.demands import MIB, plan_demands
+from farreach.deploy.runtimes.private_ray import OBJECT_STORE_BYTES
+from farreach.deploy.training.plan import make_plan
 
 FILES, RUNS = "/etc/farreach", "/runs"
 REDIS_URL = "redis://farreach-redis:6379/0"

@@ -6,7 +6,7 @@ from typing import Any
 
 from farreach.config import keys, yaml_text
 from farreach.config.inputs import read_file
-from farreach.errors import InputError
+from farreach.core.errors import InputError
 
 GROUPS = ("all", "head", "cpu", "gpu", "submitter")
 

@@ -16,7 +16,9 @@ from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
 
 import farreach
-from farreach.deploy.jobs import parcel
+from farreach.core.errors import InputError, RunError
+from farreach.core.server_url import parse_server_url
+from farreach.deploy.jobs import payload as parcel
 from farreach.deploy.jobs.cluster import (
     OUT_KEY,
     REQUEST_SECONDS,
@@ -27,8 +29,6 @@ from farreach.deploy.jobs.cluster import (
     replaced,
     watch,
 )
-from farreach.errors import InputError, RunError
-from farreach.server_url import parse_server_url
 
 _PACKAGE = {"py_modules": [str(Path(farreach.__file__).parent)], "excludes": ["__pycache__"]}
 _STATES: dict[str, State] = {

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
+from farreach.core.errors import InputError
 from farreach.deploy.jobs.cluster import OUT_KEY, STOP_SECONDS
 from farreach.deploy.jobs.job import Job
-from farreach.deploy.launch import check_placement
-from farreach.deploy.plan import make_plan
-from farreach.errors import InputError
+from farreach.deploy.runtimes.launch import check_placement
+from farreach.deploy.training.plan import make_plan
 
 
 def ray_requests(jobs: Sequence[Job], folder: str | None) -> list[dict[str, Any]]:

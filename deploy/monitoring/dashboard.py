@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from farreach.deploy import metric_table as table
-from farreach.deploy.metric_table import Metric
+from farreach.deploy.monitoring import metric_table as table
+from farreach.deploy.monitoring.metric_table import Metric
 
 UID = "farreach"
 _SOURCE = {"type": "prometheus", "uid": "${datasource}"}

@@ -10,9 +10,9 @@ from ray.dashboard.modules.metrics.grafana_dashboard_factory import (
     generate_default_grafana_dashboard,
 )
 
+from farreach.core.errors import InputError
+from farreach.core.server_url import parse_server_url
 from farreach.deploy.monitoring.dashboard import UID, dashboard
-from farreach.errors import InputError
-from farreach.server_url import parse_server_url
 
 TOKEN_VARIABLE = "FARREACH_GRAFANA_TOKEN"
 PASSWORD_VARIABLE = "FARREACH_GRAFANA_PASSWORD"

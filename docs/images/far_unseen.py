@@ -10,13 +10,13 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from farreach import checkpoints
 from farreach.actors.evaluation import select
-from farreach.analysis.canvas import INK, styled
+from farreach.analysis.figures.canvas import INK, styled
 from farreach.config.load import load_experiment
-from farreach.evaluator import Evaluator
-from farreach.exhibits import routes
-from farreach.run import Run
+from farreach.reporting.sections import routes
+from farreach.rundir import checkpoints
+from farreach.rundir.run import Run
+from farreach.trained.evaluator import Evaluator
 
 CANDIDATES = 24  # of a bin's pairs, from which the farthest are shown, whatever their outcome
 

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from farreach.analysis import plots
-from farreach.analysis.canvas import styled
+from farreach.analysis.figures import plots
+from farreach.analysis.figures.canvas import styled
 from farreach.studies.horizon import STUDY
 
 rows = json.loads((Path(__file__).parents[2] / "benchmarks/horizon.json").read_text())["rows"]

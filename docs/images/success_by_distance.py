@@ -7,9 +7,9 @@ python docs/images/success_by_distance.py runs/demo
 import argparse
 from pathlib import Path
 
-from farreach.analysis.canvas import styled
-from farreach.analysis.plots import run_success
-from farreach.run import Run
+from farreach.analysis.figures.canvas import styled
+from farreach.analysis.figures.plots import run_success
+from farreach.rundir.run import Run
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("run", type=Path)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from farreach.core.task import Array
 from farreach.envs.arm import robot
 from farreach.envs.arm.scene import Scene
-from farreach.task import Array
 
 _HINGE = np.array([-0.16, 0.1])
 _GRIP = np.array([0.21, -0.04])  # in the door's frame: between the panel and the handle's bar

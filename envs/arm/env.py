@@ -2,11 +2,11 @@
 
 from typing import Any, ClassVar, Literal
 
+from farreach.core.errors import InputError
+from farreach.core.task import Array
 from farreach.envs.arm.task import ArmConfig, ArmTask, Door, Pickup, Push, Reach
 from farreach.envs.gym_env import GoalEnv
 from farreach.envs.picture_env import PictureEnv
-from farreach.errors import InputError
-from farreach.task import Array
 
 
 class ArmEnv(PictureEnv):

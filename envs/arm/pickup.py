@@ -5,9 +5,9 @@ A pose is the hand's position, the two fingers' offsets from it, and the cube's 
 
 import numpy as np
 
+from farreach.core.task import Array
 from farreach.envs.arm import robot
 from farreach.envs.arm.scene import Scene
-from farreach.task import Array
 
 _CUBE, _FINGER = 0.03, 0.01  # m: half the cube's side, and a finger's radius
 _HOLDING, _WIDE = _CUBE + _FINGER, 0.06  # a finger's offset

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from farreach.core.task import Array
 from farreach.envs.arm import robot
 from farreach.envs.arm.scene import Scene
-from farreach.task import Array
 
 _PUCK, _TIP = 0.04, 0.03  # m, radii
 _HEIGHT = 0.03  # of the tip's centre

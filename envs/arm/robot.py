@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from farreach.task import Array
+from farreach.core.task import Array
 
 JOINTS = 4  # shoulder, elbow, wrist and lift come first in `qpos` and in `ctrl`
 SUBSTEPS = 5

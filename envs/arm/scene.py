@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farreach.task import Array
+from farreach.core.task import Array
 
 STRIDE = 0.02  # m that a full action moves the hand's target, on each axis
 

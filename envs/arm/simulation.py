@@ -6,12 +6,12 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
+from farreach.core.streams import stream
+from farreach.core.task import Array, Pairs, View
 from farreach.envs.arm import robot
 from farreach.envs.arm.scene import STRIDE, Scene
 from farreach.envs.divergence import diverged
 from farreach.envs.rendering.camera import Camera
-from farreach.streams import stream
-from farreach.task import Array, Pairs, View
 
 _LEASH = 1.5 * STRIDE  # how far a target may lead a blocked hand, which bounds the force
 _NONE, _POSITIONS = mujoco.mjtStage.mjSTAGE_NONE, mujoco.mjtStage.mjSTAGE_POS

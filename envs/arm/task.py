@@ -8,6 +8,8 @@ from typing import ClassVar, Literal
 import mujoco
 import numpy as np
 
+from farreach.core.options import option
+from farreach.core.task import Pairs, Scoring, TaskSpec
 from farreach.envs.arm import door, pickup, push, reach
 from farreach.envs.arm.scene import Scene
 from farreach.envs.arm.simulation import ArmSimulation
@@ -16,8 +18,6 @@ from farreach.envs.domains.choice import choose
 from farreach.envs.domains.domain import Domain
 from farreach.envs.rendering import backend
 from farreach.envs.rendering.camera import Camera, Stage
-from farreach.options import option
-from farreach.task import Pairs, Scoring, TaskSpec
 
 SIZE = 48  # pixels
 _DRAWN = 256  # goals at a time; fixed, so that fewer pairs are a prefix of more

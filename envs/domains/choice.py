@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from farreach.core.errors import InputError
 from farreach.envs.domains.domain import NamedDomain
-from farreach.errors import InputError
 
 MAX_DOMAINS = 64
 D = TypeVar("D", bound=NamedDomain)

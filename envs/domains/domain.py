@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ImageColor
 
+from farreach.core.options import file_option, option
+from farreach.core.task import Array, DomainLabel, Split
 from farreach.envs.domains import images, patterns
-from farreach.options import file_option, option
-from farreach.task import Array, DomainLabel, Split
 
 SIZE = 96  # of a surface's picture
 _LOOP = 100  # steps, after which a moving pattern repeats

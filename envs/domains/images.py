@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
-from farreach.errors import InputError
-from farreach.task import Array
+from farreach.core.errors import InputError
+from farreach.core.task import Array
 
 FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
 MAX_PIXELS = 64_000_000  # in all frames together

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from farreach.task import Array
+from farreach.core.task import Array
 
 Pattern = Literal[
     "plain",

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from farreach.core.options import code_option, mapping_option, option
 from farreach.envs.domains.domain import NamedDomain
-from farreach.options import code_option, mapping_option, option
 
 
 @dataclass(frozen=True)

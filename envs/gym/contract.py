@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from farreach.core.errors import InputError
+from farreach.core.task import Array, TaskSpec
 from farreach.envs.gym.loading import Env
-from farreach.errors import InputError
-from farreach.task import Array, TaskSpec
 
 _KEYS = ("observation", "achieved_goal", "desired_goal")
 _ACHIEVED, _DESIRED = "state_achieved_goal", "state_desired_goal"

@@ -16,10 +16,10 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from farreach.errors import InputError
-from farreach.task import Array
-from farreach.user_code import Source
-from farreach.user_package import import_from
+from farreach.core.errors import InputError
+from farreach.core.task import Array
+from farreach.core.user_code import Source
+from farreach.core.user_package import import_from
 
 Env = gymnasium.Env[Any, Any]
 Distance = Callable[[Array, Array], float]

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from farreach.core.task import Array, Pairs, TaskSpec, View
 from farreach.envs.gym import contract
 from farreach.envs.gym.contract import Goal, Sight
 from farreach.envs.gym.loading import Distance, Env
-from farreach.task import Array, Pairs, TaskSpec, View
 
 
 class Stock:

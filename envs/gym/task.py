@@ -9,6 +9,9 @@ from functools import cache, partial
 
 import numpy as np
 
+from farreach.core.errors import InputError
+from farreach.core.streams import stream
+from farreach.core.task import Array, Drift, Pairs, Scoring, TaskSpec, Terms
 from farreach.envs.domains.choice import choose
 from farreach.envs.gym import contract
 from farreach.envs.gym.config import GymConfig, GymDomain
@@ -16,9 +19,6 @@ from farreach.envs.gym.contract import Goal, Sight
 from farreach.envs.gym.loading import Env, blamed, distance_function, maker
 from farreach.envs.gym.simulation import GymSimulation, Rules, Stock, begin
 from farreach.envs.rendering.context import lend_backend
-from farreach.errors import InputError
-from farreach.streams import stream
-from farreach.task import Array, Drift, Pairs, Scoring, TaskSpec, Terms
 
 logger = logging.getLogger(__name__)
 

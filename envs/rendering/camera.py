@@ -8,9 +8,9 @@ import mujoco
 import numpy as np
 from PIL import Image
 
+from farreach.core.task import Array
 from farreach.envs.domains.domain import Look
 from farreach.envs.rendering.layer import Layer, over
-from farreach.task import Array
 
 HIDDEN = 3  # MuJoCo hides geoms from this group up, by convention those that only collide
 

@@ -13,7 +13,7 @@ from functools import cache
 from importlib import import_module, reload
 from typing import Any
 
-from farreach.errors import InputError
+from farreach.core.errors import InputError
 
 _CHOOSER = "mujoco.rendering.classic.gl_context"  # reads MUJOCO_GL once, as it is imported
 _LOCK = threading.Lock()  # a context is current in one thread at a time

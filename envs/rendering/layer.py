@@ -11,9 +11,9 @@ import mujoco
 import numpy as np
 from PIL import Image
 
+from farreach.core.task import Array
 from farreach.envs.rendering.outfits import dress
 from farreach.envs.rendering.raster import VERTEX, rasterise
-from farreach.task import Array
 
 _LIGHT = np.array([-0.3, -0.5, 0.81])  # towards it, in the world
 _AMBIENT, _DIFFUSE = 0.68, 0.32

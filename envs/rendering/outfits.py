@@ -7,9 +7,9 @@ import mujoco
 import numpy as np
 from PIL import Image
 
+from farreach.core.task import Array
 from farreach.envs.domains.domain import SIZE
 from farreach.envs.rendering import shapes
-from farreach.task import Array
 
 _UNSET = np.array([0.5, 0.5, 0.5, 1])  # a geom of this colour takes its material's
 _MOST_REPEATS = SIZE // 4  # of a texture; finer ones would blur into one colour anyway

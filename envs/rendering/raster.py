@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from farreach.core.task import Array
 from farreach.envs.rendering import context
-from farreach.task import Array
 
 VERTEX = 9  # floats: clip-space x, y, z, w; red, green, blue; u, v
 _ROWS = 1536  # of the frame buffer, which then stays in the CPU's cache

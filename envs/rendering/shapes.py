@@ -5,7 +5,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from farreach.task import Array
+from farreach.core.task import Array
 
 _SIDES = 8  # of a round shape
 _MOST_TILES = 15  # along a side of a plane

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import mujoco
 
-from farreach.errors import InputError
+from farreach.core.errors import InputError
 
 MAX_BYTES = 256 * 2**20  # of all files together, before compression
 REACHER = "gymnasium/reacher.xml"

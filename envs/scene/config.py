@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from farreach.core.options import file_option, option
 from farreach.envs.domains.domain import Domain
 from farreach.envs.scene.archive import REACHER, pack
-from farreach.options import file_option, option
 
 Point = tuple[float, float, float]
 

@@ -3,14 +3,14 @@
 import mujoco
 import numpy as np
 
+from farreach.core.errors import InputError
+from farreach.core.task import Array
 from farreach.envs.domains.domain import Look
 from farreach.envs.rendering.camera import HIDDEN, backdrops
 from farreach.envs.rendering.layer import Layer, over
 from farreach.envs.rendering.outfits import rgba
 from farreach.envs.scene.config import SceneConfig
 from farreach.envs.scene.names import find, label
-from farreach.errors import InputError
-from farreach.task import Array
 
 _PLACED = "farreach/placed"
 _CHUNK = 64  # simulations whose vertices are held at once

@@ -3,10 +3,10 @@
 import mujoco
 import numpy as np
 
+from farreach.core.errors import InputError
+from farreach.core.task import Array
 from farreach.envs.scene.config import SceneConfig
 from farreach.envs.scene.names import label
-from farreach.errors import InputError
-from farreach.task import Array
 
 
 class Motors:

@@ -4,7 +4,7 @@ import difflib
 
 import mujoco
 
-from farreach.errors import InputError
+from farreach.core.errors import InputError
 
 _LISTED = 8  # names in a message
 

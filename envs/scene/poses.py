@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
+from farreach.core.errors import InputError
+from farreach.core.task import Array
 from farreach.envs.scene.config import JointRange, SceneConfig
 from farreach.envs.scene.names import find, label
-from farreach.errors import InputError
-from farreach.task import Array
 
 _OVERLAP = 0.002  # m by which geoms may overlap more than they do in the pose that is varied
 _PATIENCE = 2000  # draws in a row that may be refused

@@ -6,12 +6,12 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
+from farreach.core.streams import stream
+from farreach.core.task import Array, Pairs, View
 from farreach.envs.divergence import diverged
 from farreach.envs.scene.filming import SceneCamera
 from farreach.envs.scene.motors import Motors
 from farreach.envs.scene.poses import Poses
-from farreach.streams import stream
-from farreach.task import Array, Pairs, View
 
 _POSITIONS = mujoco.mjtStage.mjSTAGE_POS
 

@@ -5,6 +5,9 @@ from functools import cache
 
 import numpy as np
 
+from farreach.core.errors import InputError
+from farreach.core.streams import stream
+from farreach.core.task import Pairs, Scoring, TaskSpec
 from farreach.envs.domains import built_in
 from farreach.envs.domains.choice import choose
 from farreach.envs.domains.domain import Domain
@@ -14,9 +17,6 @@ from farreach.envs.scene.config import SceneConfig
 from farreach.envs.scene.motors import Motors
 from farreach.envs.scene.poses import Poses
 from farreach.envs.scene.simulation import Rig, SceneSimulation
-from farreach.errors import InputError
-from farreach.streams import stream
-from farreach.task import Pairs, Scoring, TaskSpec
 
 _SURVEY = 300  # pairs, the farthest of which ends the last bin
 _BINS = 3

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from farreach.core.streams import stream
+from farreach.core.task import Array
 from farreach.envs.domains.patterns import Pattern, paint
 from farreach.envs.visual_maze.overhead import RED, Scenery
-from farreach.streams import stream
-from farreach.task import Array
 
 PATTERNS: tuple[Pattern, ...] = ("plain", "stripes", "checks", "dots", "clouds")
 _MOST_CLUTTER = 40  # rectangles on a surface of 60×60 pixels

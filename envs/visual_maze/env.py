@@ -2,13 +2,13 @@
 
 import os
 
+from farreach.core.errors import InputError
+from farreach.core.task import Pairs
 from farreach.envs.gym_env import Info
-from farreach.envs.maze_env import check_radius, maze_pair, read_maze
-from farreach.envs.maze_text import BUILT_IN
+from farreach.envs.maze.base_env import check_radius, maze_pair, read_maze
+from farreach.envs.maze.text import BUILT_IN
 from farreach.envs.picture_env import PictureEnv
 from farreach.envs.visual_maze.task import LABELS, VisualMaze, VisualMazeConfig
-from farreach.errors import InputError
-from farreach.task import Pairs
 
 
 class VisualMazeEnv(PictureEnv):

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from PIL import ImageColor
 
+from farreach.core.task import DomainLabel
 from farreach.envs.domains.domain import Surface
 from farreach.envs.visual_maze.overhead import Scenery
-from farreach.task import DomainLabel
 
 
 @dataclass(frozen=True)

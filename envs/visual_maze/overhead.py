@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farreach.envs.maze_text import WALL, fenced
-from farreach.task import Array
+from farreach.core.task import Array
+from farreach.envs.maze.text import WALL, fenced
 
 CELL = 6  # pixels a metre
 RED = (224, 32, 32)

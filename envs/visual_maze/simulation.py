@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farreach.envs.maze_physics import MazeSimulation
+from farreach.core.streams import stream
+from farreach.core.task import Array, Pairs, View
+from farreach.envs.maze.physics import MazeSimulation
 from farreach.envs.visual_maze.overhead import Overhead
-from farreach.streams import stream
-from farreach.task import Array, Pairs, View
 
 
 class Stage(NamedTuple):

@@ -6,14 +6,14 @@ from functools import cache
 
 import numpy as np
 
-from farreach.envs.maze_text import BUILT_IN
-from farreach.envs.point_maze import PointMaze, PointMazeConfig
+from farreach.core.options import file_option, option
+from farreach.core.task import Array, DomainLabel, Pairs
+from farreach.envs.maze.task import PointMaze, PointMazeConfig
+from farreach.envs.maze.text import BUILT_IN
 from farreach.envs.visual_maze.drawn import draw_scenery
 from farreach.envs.visual_maze.held_out import UNSEEN, VALIDATION
 from farreach.envs.visual_maze.overhead import RED, Overhead
 from farreach.envs.visual_maze.simulation import Stage, VisualMazeSimulation
-from farreach.options import file_option, option
-from farreach.task import Array, DomainLabel, Pairs
 
 GROUPS = 3  # of training domains; an aligned episode is seen in one domain of each
 _HELD_OUT = (*VALIDATION, *UNSEEN)

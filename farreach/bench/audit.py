@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farreach.errors import RunError
-from farreach.replay.log import LogReader, decode
+from farreach.core.errors import RunError
+from farreach.replay.log.records import LogReader, decode
 
 
 @dataclass(frozen=True)

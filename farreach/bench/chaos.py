@@ -15,16 +15,16 @@ from farreach.bench.audit import audit
 from farreach.bench.child import Child
 from farreach.bench.redis_server import RedisServer, redis_program
 from farreach.config.load import load_experiment, parse_overrides
-from farreach.deploy.plan import make_plan
-from farreach.deploy.run_writer import run_id
-from farreach.errors import InputError, RunError
-from farreach.replay.file_log import FileLog
-from farreach.replay.log import LogReader
-from farreach.replay.redis_log import RedisLog, Server
-from farreach.results import Row, row
-from farreach.run import Run
-from farreach.staging import Stage
-from farreach.streams import stream
+from farreach.core.errors import InputError, RunError
+from farreach.core.staging import Stage
+from farreach.core.streams import stream
+from farreach.deploy.training.plan import make_plan
+from farreach.deploy.training.run_writer import run_id
+from farreach.replay.log.file_log import FileLog
+from farreach.replay.log.records import LogReader
+from farreach.replay.log.redis_log import RedisLog, Server
+from farreach.rundir.results import Row, row
+from farreach.rundir.run import Run
 
 logger = logging.getLogger(__name__)
 

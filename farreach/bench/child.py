@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from farreach.errors import RunError
+from farreach.core.errors import RunError
 
 _PROCESS = re.compile(r"(\S+) is process (\d+) on (\S+)$")
 _ACKNOWLEDGED = re.compile(r"rollout (\d+) of actor-(\d+)\.(\d+) is acknowledged: (\d+) episodes")

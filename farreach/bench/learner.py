@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from farreach.batches import Batch
-from farreach.learners.group import Group
-from farreach.learners.learner import Recipe
-from farreach.learners.method import Batches
-from farreach.learners.stepping import EagerStepper, GraphStepper
-from farreach.options import from_json
+from farreach.core.batches import Batch
+from farreach.core.options import from_json
+from farreach.core.task import TaskSpec
+from farreach.learners.base.group import Group
+from farreach.learners.base.learner import Recipe
+from farreach.learners.base.method import Batches
+from farreach.learners.base.stepping import EagerStepper, GraphStepper
 from farreach.registry import METHODS
-from farreach.results import Row, row, table, write_results
-from farreach.task import TaskSpec
+from farreach.rundir.results import Row, row, table, write_results
 
 REPEATS = 5
 Recording = Mapping[int, Mapping[str, Batch]]

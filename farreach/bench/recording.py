@@ -4,16 +4,16 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from farreach.batches import Batch, Order
 from farreach.bench.learner import Recording
-from farreach.deploy.plan import Plan
-from farreach.deploy.roles import ActorRole
-from farreach.learners.learner import Learner
+from farreach.core.batches import Batch, Order
+from farreach.core.rollout import Grant
+from farreach.core.staging import Stage
+from farreach.deploy.training.plan import Plan
+from farreach.deploy.training.roles import ActorRole
+from farreach.learners.base.learner import Learner
 from farreach.replay.client import LocalLinks, ReplayClient
-from farreach.replay.file_log import FileLog
+from farreach.replay.log.file_log import FileLog
 from farreach.replay.shard import Shard
-from farreach.rollout import Grant
-from farreach.staging import Stage
 
 UPDATES = 4  # of each phase
 

@@ -7,8 +7,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from farreach.deploy.private_ray import free_port
-from farreach.errors import InputError, RunError
+from farreach.core.errors import InputError, RunError
+from farreach.deploy.runtimes.private_ray import free_port
 
 
 def redis_program() -> str:

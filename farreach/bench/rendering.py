@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from farreach.envs.arm.task import ArmConfig, ArmTask, Door, Pickup, Push, Reach
-from farreach.results import Row, row
+from farreach.rundir.results import Row, row
 
 SIMULATIONS = 64
 REPEATS = 5

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from farreach.batches import Order, Request
+from farreach.core.batches import Order, Request
+from farreach.core.rollout import Rollout
+from farreach.core.staging import Stage
+from farreach.core.task import TaskSpec
 from farreach.replay.client import LocalLinks, ReplayClient
-from farreach.replay.file_log import FileLog
+from farreach.replay.log.file_log import FileLog
 from farreach.replay.shard import Shard
-from farreach.results import Row, row
-from farreach.rollout import Rollout
-from farreach.staging import Stage
-from farreach.task import TaskSpec
+from farreach.rundir.results import Row, row
 
 SIZES = (100_000, 10_000_000)
 STEPS, EPISODES = 40, 500

@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 
 from farreach.config.experiment import Experiment
 from farreach.config.load import load_experiment
-from farreach.deploy.driver import drive
-from farreach.deploy.launch import cluster_nodes
-from farreach.deploy.plan import make_plan
-from farreach.deploy.recovery import discard_log
-from farreach.deploy.status import Status
-from farreach.errors import InputError, Interrupted, NoCapacity
-from farreach.results import Row, row
-from farreach.run import Run
+from farreach.core.errors import InputError, Interrupted, NoCapacity
+from farreach.deploy.monitoring.status import Status
+from farreach.deploy.runtimes.launch import cluster_nodes
+from farreach.deploy.training.driver import drive
+from farreach.deploy.training.plan import make_plan
+from farreach.deploy.training.recovery import discard_log
+from farreach.rundir.results import Row, row
+from farreach.rundir.run import Run
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ import psutil
 
 from farreach.bench.child import Child
 from farreach.config.load import load_experiment, parse_overrides
-from farreach.errors import InputError, RunError
-from farreach.results import Row, row
+from farreach.core.errors import InputError, RunError
+from farreach.rundir.results import Row, row
 
 LENGTH = 10  # times the preset's budget
 WINDOWS = 8

@@ -7,7 +7,7 @@ import typer
 
 import farreach
 from farreach.cli import bench, doctor, grafana, inspecting, jobs, submit, sweeping, training
-from farreach.errors import InputError, RunError
+from farreach.core.errors import InputError, RunError
 
 app = typer.Typer(
     add_completion=False,

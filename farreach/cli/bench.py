@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from farreach.cli.arguments import Overrides, Source
-from farreach.errors import InputError
-from farreach.results import Row, table, write_results
+from farreach.core.errors import InputError
+from farreach.rundir.results import Row, table, write_results
 
 app = typer.Typer(no_args_is_help=True, help="Measure speed, scaling and resilience.")
 
@@ -25,7 +25,7 @@ Factor = StrEnum("Factor", ["actors", "shards", "learners", "nodes"])
 
 
 def _open(out: str | None, study: str) -> Path:
-    from farreach.deploy.destination import destination
+    from farreach.rundir.destination import destination
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("farreach.bench").setLevel(logging.INFO)
@@ -36,7 +36,7 @@ def _open(out: str | None, study: str) -> Path:
 
 
 def _close(folder: Path, study: str, rows: Sequence[Row], **about: Any) -> None:
-    from farreach import machine
+    from farreach.core import machine
 
     path = write_results(
         folder, study, machine.hardware(), rows, versions=machine.versions(), **about
@@ -57,9 +57,9 @@ def speed(
     out: Out = None,
 ) -> None:
     """farreach beside Gymnasium, Stable-Baselines3, TorchRL, RLlib and its own limits."""
-    from farreach import machine
     from farreach.bench.speed import study
     from farreach.bench.speed.turns import Effort
+    from farreach.core import machine
 
     names, rows = list(dict.fromkeys(map(str, row or Comparison))), []
     study.check(names)
@@ -92,9 +92,9 @@ def learner(source: Source, overrides: Overrides = None, out: Out = None) -> Non
     from farreach.bench import learner as study
     from farreach.bench.recording import record
     from farreach.config.load import load_experiment, parse_overrides
-    from farreach.deploy.launch import local_demands
-    from farreach.deploy.plan import make_plan
-    from farreach.threads import torch_threads
+    from farreach.core.threads import torch_threads
+    from farreach.deploy.runtimes.launch import local_demands
+    from farreach.deploy.training.plan import make_plan
 
     plan = make_plan(load_experiment(source, parse_overrides(overrides or [])))
     config, folder = plan.experiment.config, _open(out, "learner")
@@ -145,10 +145,10 @@ def scaling(
     out: Out = None,
 ) -> None:
     """Vary actors, shards, learners and nodes, each from 1 up to what the config has."""
-    from farreach import machine
-    from farreach.analysis.scaling_plot import plot_scaling
+    from farreach.analysis.figures.scaling_plot import plot_scaling
     from farreach.bench.scaling import Study, measure
     from farreach.config.load import parse_overrides
+    from farreach.core import machine
 
     modes, factors = [*map(str, mode or Mode)], [*map(str, vary or Factor)]
     study = Study(

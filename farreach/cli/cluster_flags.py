@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farreach.errors import InputError
+from farreach.core.errors import InputError
 
 if TYPE_CHECKING:
     from farreach.deploy.jobs.cluster import Cluster

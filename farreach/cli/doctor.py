@@ -4,17 +4,17 @@ import shutil
 import time
 from collections.abc import Callable
 
-from farreach.errors import RunError
+from farreach.core.errors import RunError
 
 
 def _machine() -> str:
-    from farreach import machine
+    from farreach.core import machine
 
     return machine.hardware()
 
 
 def _packages() -> str:
-    from farreach import machine
+    from farreach.core import machine
 
     return ", ".join(f"{name} {version}" for name, version in machine.versions().items())
 
@@ -57,7 +57,7 @@ def _rendering() -> str:
 
 
 def _ray() -> str:
-    from farreach.deploy.private_ray import private_ray
+    from farreach.deploy.runtimes.private_ray import private_ray
 
     began = time.monotonic()
     with private_ray(cpus=1, gpus=0, dashboard=False):

@@ -41,7 +41,7 @@ def evaluate(
     """Evaluate a run's newest checkpoint. The run's own result is left as it is."""
     import rich
 
-    from farreach.analysis.summary import summary
+    from farreach.analysis.results.summary import summary
     from farreach.config.load import parse_overrides
 
     evaluation = farreach.evaluate(directory, parse_overrides(overrides or []), video=video)

@@ -12,8 +12,8 @@ from typing import Annotated, Any
 import typer
 
 from farreach.cli.cluster_flags import Address, Context, Json, Kubernetes, Namespace, connect
+from farreach.core.errors import InputError, RunError
 from farreach.deploy.jobs.cluster import Cluster, Status, check_name, watch
-from farreach.errors import InputError, RunError
 
 app = typer.Typer(help="List, watch, stop and fetch submitted jobs.", no_args_is_help=True)
 

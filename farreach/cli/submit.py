@@ -21,9 +21,9 @@ from farreach.cli.cluster_flags import (
     check_choice,
 )
 from farreach.cli.jobs import outcome, require_success, show
+from farreach.core.errors import InputError
+from farreach.core.redis_url import PASSWORD_VARIABLE, without_password
 from farreach.deploy.jobs.cluster import Cluster
-from farreach.errors import InputError
-from farreach.redis_url import PASSWORD_VARIABLE, without_password
 
 if TYPE_CHECKING:
     from farreach.deploy.jobs.job import Job

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from farreach.cli.arguments import Source
-from farreach.errors import InputError, RunError
+from farreach.core.errors import InputError, RunError
 from farreach.registry import STUDIES
 
 if TYPE_CHECKING:
@@ -38,8 +38,8 @@ def sweep(
     ] = False,
 ) -> None:
     """Train a grid of keys and seeds. The same command skips what is finished."""
-    from farreach.deploy.destination import local_path
-    from farreach.progress import live_log
+    from farreach.deploy.monitoring.progress import live_log
+    from farreach.rundir.destination import local_path
     from farreach.sweep.cells import check, grid_cells
     from farreach.sweep.runner import run_cells
 
@@ -64,7 +64,7 @@ def sweep(
 
 
 def _list(cells: dict[int, "Cell"]) -> None:
-    from farreach.sweep import record
+    from farreach.rundir import record
 
     width = max(len(str(cell.path)) for cell in cells.values())
     for index, cell in cells.items():
@@ -99,8 +99,8 @@ def reproduce(
 ) -> None:
     """Train a paper's figure or table, and set its values beside ours. Repeat it to continue."""
     from farreach.config.load import parse_overrides
-    from farreach.deploy.destination import local_path
-    from farreach.progress import live_log
+    from farreach.deploy.monitoring.progress import live_log
+    from farreach.rundir.destination import local_path
     from farreach.studies.reproduction import Reproduction
 
     folder = local_path(out or f"runs/{study}{'-quick' if quick else ''}")

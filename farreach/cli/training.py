@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from farreach.cli.arguments import Overrides, RunDirectory, Source, Verbose
-from farreach.errors import InputError
-from farreach.run import Run
+from farreach.core.errors import InputError
+from farreach.rundir.run import Run
 
 
 def train(
@@ -46,10 +46,10 @@ def _train(
 ) -> None:
     import rich
 
-    from farreach.analysis.summary import summary
+    from farreach.analysis.results.summary import summary
     from farreach.config.load import load_experiment, parse_overrides
-    from farreach.deploy.driver import drive
-    from farreach.progress import live_view
+    from farreach.deploy.monitoring.progress import live_view
+    from farreach.deploy.training.driver import drive
 
     experiment = load_experiment(source, parse_overrides(words or []))
     with live_view(verbose) as watcher:
@@ -59,8 +59,8 @@ def _train(
 
 
 def _check(source: str, words: list[str] | None, out: str | None, resume: bool) -> None:
-    from farreach.checking import check
     from farreach.config.load import load_experiment, parse_overrides
+    from farreach.deploy.training.check import check
 
     if resume:
         raise InputError("--check keeps no run, so there is none to resume. Leave one flag out.")

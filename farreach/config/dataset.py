@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from farreach.errors import InputError
-from farreach.options import option
+from farreach.core.errors import InputError
+from farreach.core.options import option
 
 
 @dataclass(frozen=True)

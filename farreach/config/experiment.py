@@ -9,12 +9,12 @@ from farreach.config import yaml_text
 from farreach.config.dataset import Dataset
 from farreach.config.method_choice import MethodChoice
 from farreach.config.schema import Config
-from farreach.redis_url import without_password
+from farreach.core.redis_url import without_password
+from farreach.core.task import Task
 from farreach.registry import TASKS
-from farreach.task import Task
 
 if TYPE_CHECKING:
-    from farreach.learners.method import Method
+    from farreach.learners.base.method import Method
 
 FORMAT = 1
 

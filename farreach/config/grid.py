@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from farreach.config.load import parse_overrides
-from farreach.errors import InputError
+from farreach.core.errors import InputError
 
 MAX_POINTS = 1000
 

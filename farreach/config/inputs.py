@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from farreach import user_code, user_package
-from farreach.errors import InputError
+from farreach.core import user_code, user_package
+from farreach.core.errors import InputError
 
 MAX_BYTES = 32 * 2**20
 

@@ -13,8 +13,8 @@ from farreach.config.dataset import DatasetKeys, named_dataset
 from farreach.config.experiment import FORMAT, Experiment
 from farreach.config.method_choice import MethodChoice
 from farreach.config.schema import Config
-from farreach.errors import InputError
-from farreach.redis_url import without_password
+from farreach.core.errors import InputError
+from farreach.core.redis_url import without_password
 from farreach.registry import METHODS, PRESETS, TASKS
 
 

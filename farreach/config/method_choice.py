@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from farreach.config import inputs, keys
-from farreach.errors import InputError
+from farreach.core.errors import InputError
+from farreach.core.user_code import Source, split
 from farreach.registry import METHODS
-from farreach.user_code import Source, split
 
 if TYPE_CHECKING:
-    from farreach.learners.method import Method
+    from farreach.learners.base.method import Method
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class MethodChoice:
         return ":".join([*self.files, self.short_name])
 
     def load(self) -> "type[Method[Any]]":
-        from farreach.learners.method import Method
+        from farreach.learners.base.method import Method
 
         name = self.short_name
         found = self.source.take(name) if self.source else METHODS[name].load()

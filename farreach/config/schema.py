@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from farreach.options import option
+from farreach.core.options import option
 
 
 @dataclass(frozen=True)

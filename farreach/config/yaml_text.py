@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from farreach.errors import InputError
+from farreach.core.errors import InputError
 
 
 class _Loader(yaml.SafeLoader):

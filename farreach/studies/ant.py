@@ -1,7 +1,7 @@
 """The Ant in an open arena: trained within 10 m, tested to 30 m."""
 
-from farreach.analysis.findings import Findings
-from farreach.analysis.page import Exhibit
+from farreach.analysis.pages.page import Exhibit
+from farreach.analysis.results.findings import Findings
 from farreach.studies import invariance
 from farreach.studies.study import Study, Variant
 from farreach.studies.success import published, success_exhibits

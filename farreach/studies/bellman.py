@@ -3,23 +3,23 @@
 import numpy as np
 
 from farreach.actors.walks import DISCOUNT, walk
-from farreach.analysis import plots
-from farreach.analysis.canvas import svg
-from farreach.analysis.comparison import BRACKETS, INTERVALS
-from farreach.analysis.consistency import bellman_error
-from farreach.analysis.findings import Findings, Measures
-from farreach.analysis.numbers import surviving
-from farreach.analysis.page import Exhibit, Panel
-from farreach.analysis.tables import number
+from farreach.analysis.figures import plots
+from farreach.analysis.figures.canvas import svg
+from farreach.analysis.measures.consistency import bellman_error
+from farreach.analysis.pages.comparison import BRACKETS, INTERVALS
+from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.results.findings import Findings, Measures
+from farreach.analysis.results.numbers import surviving
+from farreach.analysis.results.tables import number
 from farreach.config.load import load_experiment
-from farreach.envs.grid import Grid
-from farreach.envs.maze_text import FLOOR
-from farreach.run import Run
-from farreach.streams import stream
+from farreach.core.streams import stream
+from farreach.core.task import Array
+from farreach.envs.grid.task import Grid
+from farreach.envs.maze.text import FLOOR
+from farreach.rundir.run import Run
 from farreach.studies.horizon import CRITIC_DIFFERENCES
 from farreach.studies.study import Study, Variant
 from farreach.studies.success import success
-from farreach.task import Array
 
 SEEDS = 5
 KEYS = {

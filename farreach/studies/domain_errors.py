@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from farreach.analysis import plots
-from farreach.analysis.canvas import look, svg
-from farreach.analysis.findings import Findings, Measures
-from farreach.analysis.page import Exhibit, Panel
-from farreach.analysis.plots import Series
-from farreach.analysis.tables import Record, Table, number, split_means
-from farreach.run import Run
+from farreach.analysis.figures import plots
+from farreach.analysis.figures.canvas import look, svg
+from farreach.analysis.figures.plots import Series
+from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.results.findings import Findings, Measures
+from farreach.analysis.results.tables import Record, Table, number, split_means
+from farreach.rundir.run import Run
 
 
 def measures(run: Run) -> Measures:

@@ -1,8 +1,8 @@
 """What alignment and the quasimetric each add in the visual maze."""
 
-from farreach.analysis.findings import Findings
-from farreach.analysis.page import Exhibit
-from farreach.analysis.tables import span
+from farreach.analysis.pages.page import Exhibit
+from farreach.analysis.results.findings import Findings
+from farreach.analysis.results.tables import span
 from farreach.studies.study import Study, Variant
 from farreach.studies.success import metric_of, success, success_exhibits
 

@@ -3,18 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
-from farreach.analysis import plots
-from farreach.analysis.canvas import AMBER, BLUE, GREEN, INK, PINK, RED, svg
-from farreach.analysis.findings import Findings, Measures
-from farreach.analysis.page import Exhibit, Panel
+from farreach.analysis.figures import plots
+from farreach.analysis.figures.canvas import AMBER, BLUE, GREEN, INK, PINK, RED, svg
+from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.results.findings import Findings, Measures
 from farreach.config.load import load_experiment
-from farreach.evaluator import Trial
-from farreach.run import Run
+from farreach.rundir.run import Run
 from farreach.studies import invariance
 from farreach.studies.study import Study, Variant
 from farreach.studies.success import published, success_exhibits
 from farreach.studies.tabular import DISTANCES, FINAL_ONLY, GRID_DIFFERENCES, RANDOM
-from farreach.trained import load
+from farreach.trained.evaluator import Trial
+from farreach.trained.loading import load
 
 SEEDS = 3
 PUBLISHED: dict[str, Measures] = {

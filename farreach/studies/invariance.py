@@ -5,11 +5,11 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from farreach.analysis.canvas import GREY, canvas, legend, svg
-from farreach.analysis.comparison import BRACKETS
-from farreach.analysis.findings import Findings, Measures
-from farreach.analysis.page import Exhibit, Panel
-from farreach.run import Run
+from farreach.analysis.figures.canvas import GREY, canvas, legend, svg
+from farreach.analysis.pages.comparison import BRACKETS
+from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.results.findings import Findings, Measures
+from farreach.rundir.run import Run
 from farreach.studies.success import success
 
 COLUMNS = {

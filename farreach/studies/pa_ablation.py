@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from farreach.analysis import plots
-from farreach.analysis.canvas import svg
-from farreach.analysis.comparison import INTERVALS
-from farreach.analysis.findings import Findings
-from farreach.analysis.page import Exhibit, Panel
-from farreach.analysis.tables import Table
+from farreach.analysis.figures import plots
+from farreach.analysis.figures.canvas import svg
+from farreach.analysis.pages.comparison import INTERVALS
+from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.results.findings import Findings
+from farreach.analysis.results.tables import Table
 from farreach.studies import domain_errors, pa_sf
 from farreach.studies.domain_errors import method_of, order
 from farreach.studies.study import Study

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from farreach.analysis.comparison import BRACKETS, INTERVALS
-from farreach.analysis.findings import NOT_RUN, Findings, Measures
-from farreach.analysis.page import Exhibit
-from farreach.analysis.tables import Table, estimate, number
+from farreach.analysis.pages.comparison import BRACKETS, INTERVALS
+from farreach.analysis.pages.page import Exhibit
+from farreach.analysis.results.findings import NOT_RUN, Findings, Measures
+from farreach.analysis.results.tables import Table, estimate, number
 from farreach.config.load import load_experiment
 from farreach.studies import domain_errors
 from farreach.studies.domain_errors import method_of, of_task, order

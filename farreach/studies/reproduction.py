@@ -4,23 +4,23 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from farreach.analysis.canvas import styled
-from farreach.analysis.figure_files import csv_text, plot_files
-from farreach.analysis.findings import Findings, Measures
-from farreach.analysis.page import Exhibit, Page
-from farreach.analysis.tables import UNDEFINED, Table
+from farreach.analysis.figures.canvas import styled
+from farreach.analysis.figures.files import csv_text, plot_files
+from farreach.analysis.pages.page import Exhibit, Page
+from farreach.analysis.results.findings import Findings, Measures
+from farreach.analysis.results.tables import UNDEFINED, Table
 from farreach.config import grid, keys, yaml_text
 from farreach.config.experiment import Experiment
 from farreach.config.load import load_experiment
-from farreach.deploy.destination import destination
-from farreach.errors import InputError
-from farreach.redis_url import without_password
+from farreach.core.errors import InputError
+from farreach.core.redis_url import without_password
+from farreach.core.staging import Stage
 from farreach.registry import STUDIES
-from farreach.results import Row, results_text
-from farreach.run import Run, read_record
-from farreach.staging import Stage
+from farreach.rundir import record
+from farreach.rundir.destination import destination
+from farreach.rundir.results import Row, results_text
+from farreach.rundir.run import Run, read_record
 from farreach.studies.study import Study, Variant
-from farreach.sweep import record
 from farreach.sweep.cells import Cell, Folder, check
 from farreach.sweep.runner import run_cells
 

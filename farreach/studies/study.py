@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from farreach.analysis.findings import Findings, Measures
-from farreach.analysis.page import Exhibit
-from farreach.run import Run
+from farreach.analysis.pages.page import Exhibit
+from farreach.analysis.results.findings import Findings, Measures
+from farreach.rundir.run import Run
 
 
 @dataclass(frozen=True)

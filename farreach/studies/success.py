@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any, Literal
 
-from farreach.analysis import plots
-from farreach.analysis.canvas import svg
-from farreach.analysis.comparison import BRACKETS, INTERVALS
-from farreach.analysis.findings import Findings, Measures
-from farreach.analysis.page import Exhibit, Panel
-from farreach.analysis.tables import by_split, span
-from farreach.run import Run
+from farreach.analysis.figures import plots
+from farreach.analysis.figures.canvas import svg
+from farreach.analysis.pages.comparison import BRACKETS, INTERVALS
+from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.results.findings import Findings, Measures
+from farreach.analysis.results.tables import by_split, span
+from farreach.rundir.run import Run
 
 
 def metric_of(split: str) -> str:

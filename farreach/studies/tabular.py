@@ -1,8 +1,8 @@
 """Hitting times on the grid, with and without path relaxation."""
 
-from farreach.analysis.canvas import GREY
-from farreach.analysis.findings import Findings
-from farreach.analysis.page import Exhibit
+from farreach.analysis.figures.canvas import GREY
+from farreach.analysis.pages.page import Exhibit
+from farreach.analysis.results.findings import Findings
 from farreach.studies import invariance
 from farreach.studies.study import Study, Variant
 from farreach.studies.success import published, success_exhibits

@@ -12,9 +12,9 @@ from farreach.config import grid
 from farreach.config.experiment import Experiment
 from farreach.config.keys import flatten, within
 from farreach.config.load import load_experiment
-from farreach.deploy.launch import check_placement
-from farreach.deploy.plan import Plan, make_plan
-from farreach.errors import InputError
+from farreach.core.errors import InputError
+from farreach.deploy.runtimes.launch import check_placement
+from farreach.deploy.training.plan import Plan, make_plan
 
 # Where a run's services are and how it is watched. With other values it is still the same run.
 OPERATIONAL = ("name", "replay.redis_url", "checkpoints", "ray", "supervision", "metrics")

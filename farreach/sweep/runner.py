@@ -14,13 +14,14 @@ from multiprocessing.connection import Connection, wait
 
 import psutil
 
-from farreach.deploy import capacity, recovery
-from farreach.deploy.destination import destination
-from farreach.deploy.plan import Plan
-from farreach.deploy.private_ray import patched_environment
-from farreach.deploy.signals import stop_request
-from farreach.errors import InputError, Interrupted, RunError
-from farreach.sweep import record
+from farreach.core.errors import InputError, Interrupted, RunError
+from farreach.deploy.runtimes import capacity
+from farreach.deploy.runtimes.private_ray import patched_environment
+from farreach.deploy.training import recovery
+from farreach.deploy.training.plan import Plan
+from farreach.deploy.training.signals import stop_request
+from farreach.rundir import record
+from farreach.rundir.destination import destination
 from farreach.sweep.cells import Cell
 from farreach.sweep.worker import train_cell
 
@@ -116,7 +117,9 @@ def _start(cell: Cell, slot: int, plans: Sequence[Plan]) -> _Attempt:
     environment: Mapping[str, str] = os.environ | capacity.gpus_of_slot(plans, slot)
     # One server imports the libraries, which takes seconds, and forks every cell.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([train_cell.__module__, "farreach.reporting", "farreach.envs"])
+    context.set_forkserver_preload(
+        [train_cell.__module__, "farreach.reporting.run_page", "farreach.envs"]
+    )
     for_the_server = {
         "OPENBLAS_NUM_THREADS": "1",
         "PYTHONPATH": os.pathsep.join(sys.path),

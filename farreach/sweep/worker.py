@@ -12,11 +12,11 @@ from multiprocessing.connection import Connection
 
 import psutil
 
-from farreach.deploy.driver import drive
-from farreach.deploy.status import Status
-from farreach.errors import InputError, Interrupted, RunError
-from farreach.progress import live_view
-from farreach.sweep import record
+from farreach.core.errors import InputError, Interrupted, RunError
+from farreach.deploy.monitoring.progress import live_view
+from farreach.deploy.monitoring.status import Status
+from farreach.deploy.training.driver import drive
+from farreach.rundir import record
 from farreach.sweep.cells import Cell
 
 SAMPLE_SECONDS = 2.0

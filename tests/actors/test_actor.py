@@ -6,9 +6,9 @@ import pytest
 
 from farreach.actors.actor import Actor
 from farreach.config.load import load_experiment
-from farreach.policy import Collection, Snapshot
-from farreach.rollout import Grant
-from farreach.task import Pairs, TaskSpec, View
+from farreach.core.policy import Collection, Snapshot
+from farreach.core.rollout import Grant
+from farreach.core.task import Pairs, TaskSpec, View
 
 
 class Wanderer:

@@ -5,7 +5,7 @@ import pytest
 
 from farreach.actors import evaluation
 from farreach.actors.evaluation import at_random, idle, run_episodes
-from farreach.task import Pairs, Scoring, TaskSpec, View
+from farreach.core.task import Pairs, Scoring, TaskSpec, View
 
 SPEC = TaskSpec((1,), None, pixels=False, action_size=1, episode_steps=10)
 

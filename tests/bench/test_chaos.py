@@ -9,7 +9,7 @@ import pytest
 
 from farreach.bench.audit import Audit, audit
 from farreach.bench.chaos import WORKER_FAULTS, schedule
-from farreach.errors import RunError
+from farreach.core.errors import RunError
 from farreach.replay.shard import Shard
 from tests.command_line import command
 from tests.datasets import walks

@@ -4,7 +4,7 @@ import sys
 from farreach.bench import learner
 from farreach.bench.recording import record
 from farreach.config.load import load_experiment
-from farreach.deploy.plan import make_plan
+from farreach.deploy.training.plan import make_plan
 from tests.tiny import REACH
 
 BARE = """

@@ -1,6 +1,6 @@
 import pytest
 
-from farreach.analysis.scaling_plot import plot_scaling
+from farreach.analysis.figures.scaling_plot import plot_scaling
 from farreach.bench.scaling import Study, bottleneck, measure
 from tests.tiny import MAZE
 

@@ -14,9 +14,9 @@ from farreach.bench.speed import actor, learner, mrn, race, replay, sac, sb3, st
 from farreach.bench.speed.turns import OURS, Effort, compare, cores, pinned
 from farreach.cli.bench import Comparison
 from farreach.config.load import load_experiment
-from farreach.deploy.plan import make_plan
-from farreach.learners.learner import Learner
-from farreach.rollout import Grant
+from farreach.core.rollout import Grant
+from farreach.deploy.training.plan import make_plan
+from farreach.learners.base.learner import Learner
 from tests.command_line import command
 from tests.tiny import MAZE
 

@@ -1,7 +1,7 @@
 import pytest
 
 from farreach.config.grid import expand
-from farreach.errors import InputError
+from farreach.core.errors import InputError
 
 
 def test_every_combination_appears_once_with_the_fixed_keys():

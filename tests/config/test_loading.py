@@ -2,9 +2,9 @@ import pytest
 
 from farreach.config import inputs
 from farreach.config.load import load_experiment, parse_overrides
-from farreach.deploy.plan import make_plan
-from farreach.errors import InputError
-from farreach.learners.sac import SACConfig
+from farreach.core.errors import InputError
+from farreach.deploy.training.plan import make_plan
+from farreach.learners.sac.hindsight import SACConfig
 from farreach.registry import PRESETS
 
 MAZE = "#####\n#...#\n#####\n"

@@ -6,10 +6,10 @@ import signal
 import time
 
 from farreach.config.schema import Config, Ray, Supervision
-from farreach.deploy.private_ray import patched_environment, private_ray
-from farreach.deploy.runtime import Demand
-from farreach.deploy.supervisor import Supervisor
-from farreach.errors import RunError
+from farreach.core.errors import RunError
+from farreach.deploy.runtimes.private_ray import patched_environment, private_ray
+from farreach.deploy.runtimes.runtime import Demand
+from farreach.deploy.training.supervisor import Supervisor
 
 
 class Trouble:
@@ -30,7 +30,7 @@ def supervise(act, losses, cpus=1, nodes_die=False, **limits):
     """Each incarnation is told to `act`, until so many are lost and the next is ready."""
     import ray
 
-    from farreach.deploy.ray_runtime import RayRuntime
+    from farreach.deploy.runtimes.ray_runtime import RayRuntime
 
     while ray.util.list_named_actors():  # those of the scenario before
         time.sleep(0.05)

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import torch
 
+from farreach.core.rollout import Rollout
+from farreach.core.task import TaskSpec
 from farreach.learners import all_pairs
-from farreach.learners.group import Group
+from farreach.learners.base.group import Group
+from farreach.learners.base.learner import Learner, Recipe
+from farreach.learners.base.stepping import EagerStepper, GraphStepper
 from farreach.learners.heads import mrn
-from farreach.learners.learner import Learner, Recipe
-from farreach.learners.stepping import EagerStepper, GraphStepper
 from farreach.registry import METHODS
-from farreach.rollout import Rollout
-from farreach.task import TaskSpec
 from tests.rollouts import replay_of
 
 pytestmark = pytest.mark.gpu

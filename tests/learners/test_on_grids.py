@@ -6,10 +6,10 @@ import torch
 
 import farreach
 from farreach.config.load import load_experiment
-from farreach.learners.group import Group
-from farreach.learners.learner import Recipe
-from farreach.learners.tabular import Tabular, TabularConfig
-from farreach.task import TaskSpec
+from farreach.core.task import TaskSpec
+from farreach.learners.base.group import Group
+from farreach.learners.base.learner import Recipe
+from farreach.learners.baselines.tabular import Tabular, TabularConfig
 from tests.rollouts import draw, labelled, replay_of
 
 HAIRPIN = "...........\n##########.\n...........\n"

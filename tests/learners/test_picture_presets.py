@@ -1,7 +1,7 @@
 import pytest
 
 from farreach.config.load import load_experiment
-from farreach.learners.latent_control import Epoch
+from farreach.learners.skew_fit.latent_control import Epoch
 
 PUBLISHED_STEPS = {"reach": 35_000, "door": 150_000, "push": 400_000, "pickup": 280_000}
 

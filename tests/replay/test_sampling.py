@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from farreach.batches import Encoded, Starved
+from farreach.core.batches import Encoded, Starved
+from farreach.core.task import TaskSpec
 from farreach.replay.store import EpisodeStore, row_bytes
-from farreach.task import TaskSpec
 from tests.rollouts import SPEC, draw, labelled, replay_of
 
 

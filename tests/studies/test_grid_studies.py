@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from farreach.deploy.driver import drive
+from farreach.deploy.training.driver import drive
 from farreach.studies.reproduction import Reproduction
 
 TINY = {

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from farreach.config.load import load_experiment
-from farreach.deploy.plan import make_plan
-from farreach.learners.group import Group
+from farreach.deploy.training.plan import make_plan
+from farreach.learners.base.group import Group
 from farreach.registry import STUDIES, Entry
 from farreach.studies.reproduction import Reproduction
 from farreach.studies.study import Study, Variant

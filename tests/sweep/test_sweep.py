@@ -10,9 +10,9 @@ import psutil
 import pytest
 import torch
 
-from farreach import checkpoints, machine
-from farreach.deploy import capacity
-from farreach.sweep import record
+from farreach.core import machine
+from farreach.deploy.runtimes import capacity
+from farreach.rundir import checkpoints, record
 from farreach.sweep.cells import check, grid_cells
 from tests.command_line import command
 from tests.tiny import MAZE, words

@@ -12,13 +12,13 @@ import numpy as np
 from farreach.actors.actor import Actor
 from farreach.bench.speed.turns import OURS, Effort, compare, timed
 from farreach.config.load import load_experiment
-from farreach.deploy.plan import make_plan
-from farreach.envs.ant.physics import HEIGHTS, SUBSTEPS, AntSimulation, describe
-from farreach.learners.learner import Learner
-from farreach.policy import Policy
-from farreach.results import Row
-from farreach.rollout import Grant, Rollout
-from farreach.task import Array, Task
+from farreach.core.policy import Policy
+from farreach.core.rollout import Grant, Rollout
+from farreach.core.task import Array, Task
+from farreach.deploy.training.plan import make_plan
+from farreach.envs.locomotion.physics import HEIGHTS, SUBSTEPS, AntSimulation, describe
+from farreach.learners.base.learner import Learner
+from farreach.rundir.results import Row
 
 METHODS = {"actor": "sac", "actor-cqm": "cqm"}
 _TURN = 0.25  # s; over longer turns, a shared machine's speed drifts by more than the sides differ

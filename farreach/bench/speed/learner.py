@@ -14,11 +14,11 @@ from farreach.bench.recording import record
 from farreach.bench.speed.sac import BARE, steady_rate
 from farreach.bench.speed.turns import OURS, Effort, compare, cores, pin, pinned, timed
 from farreach.config.load import load_experiment, parse_overrides
-from farreach.deploy.plan import Plan, make_plan
-from farreach.learners.learner import Learner
-from farreach.learners.stepping import EagerStepper
-from farreach.results import Row
-from farreach.run import Run
+from farreach.deploy.training.plan import Plan, make_plan
+from farreach.learners.base.learner import Learner
+from farreach.learners.base.stepping import EagerStepper
+from farreach.rundir.results import Row
+from farreach.rundir.run import Run
 
 _UPDATES = 1000  # on Ray, for each second of `Effort.seconds`
 _STRETCH = 6  # the limit's turn, in such seconds: about as long as that on Ray

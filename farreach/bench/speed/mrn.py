@@ -11,7 +11,7 @@ from torch.profiler import ProfilerActivity, profile
 from farreach.bench.speed.turns import OURS, Effort, compare, timed
 from farreach.learners.all_pairs import mrn_pairs
 from farreach.learners.heads import mrn
-from farreach.results import Row, row
+from farreach.rundir.results import Row, row
 
 PARTS, PART = 8, 64
 BATCHES = (256, 1024)

@@ -22,10 +22,10 @@ from farreach.bench.speed.learner import rate_in_memory
 from farreach.bench.speed.turns import Effort
 from farreach.config.load import load_experiment
 from farreach.config.schema import Config
-from farreach.deploy.plan import make_plan
-from farreach.evaluator import Trial
-from farreach.results import Row, row
-from farreach.trained import restore
+from farreach.deploy.training.plan import make_plan
+from farreach.rundir.results import Row, row
+from farreach.trained.evaluator import Trial
+from farreach.trained.loading import restore
 
 logger = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from farreach.batches import Order, Request
 from farreach.bench.replay import BATCH, BLOCK, STEPS, filled
 from farreach.bench.speed import sb3
 from farreach.bench.speed.turns import OURS, Effort, compare, timed
-from farreach.results import Row
+from farreach.core.batches import Order, Request
+from farreach.rundir.results import Row
 
 TRANSITIONS = 1_000_000
 SLICE = 8  # steps

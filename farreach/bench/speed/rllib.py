@@ -9,10 +9,10 @@ from unittest.mock import patch
 import gymnasium
 from gymnasium.wrappers import FilterObservation, FlattenObservation
 
-from farreach import machine
 from farreach.bench.speed.sb3 import maze
 from farreach.config.schema import Config
-from farreach.deploy.private_ray import private_ray
+from farreach.core import machine
+from farreach.deploy.runtimes.private_ray import private_ray
 
 
 def updates_per_second(config: Config, seconds: float) -> float:

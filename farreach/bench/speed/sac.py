@@ -12,9 +12,9 @@ from farreach.bench.speed.turns import OURS, Effort, compare, cores, pinned
 from farreach.config.experiment import Experiment
 from farreach.config.load import load_experiment
 from farreach.config.schema import Config
-from farreach.deploy.driver import drive
-from farreach.results import Row
-from farreach.run import Run
+from farreach.deploy.training.driver import drive
+from farreach.rundir.results import Row
+from farreach.rundir.run import Run
 
 SETTINGS = {
     "method": "sac",

@@ -8,8 +8,8 @@ import numpy as np
 
 import farreach.envs  # noqa: F401  (registers the environment)
 from farreach.config.schema import Config
-from farreach.policy import Controller
-from farreach.task import Array
+from farreach.core.policy import Controller
+from farreach.core.task import Array
 
 if TYPE_CHECKING:
     from stable_baselines3 import SAC

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 
-from farreach import extras, machine
 from farreach.bench.speed import actor, learner, mrn, race, replay, sac
 from farreach.bench.speed.turns import Effort, cores
-from farreach.errors import InputError
-from farreach.results import Row
-from farreach.threads import torch_threads
+from farreach.core import extras, machine
+from farreach.core.errors import InputError
+from farreach.core.threads import torch_threads
+from farreach.rundir.results import Row
 
 
 @dataclass(frozen=True)

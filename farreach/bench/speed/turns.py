@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from farreach.results import Row, row
+from farreach.rundir.results import Row, row
 
 logger = logging.getLogger(__name__)
 

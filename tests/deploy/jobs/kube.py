@@ -11,7 +11,7 @@ from pathlib import Path
 
 import requests
 
-from farreach.deploy.private_ray import free_port
+from farreach.deploy.runtimes.private_ray import free_port
 from tests.deploy.jobs.servers import eventually, program, serving, threaded
 
 

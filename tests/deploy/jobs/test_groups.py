@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from farreach.deploy.jobs.groups import worker_groups
-from farreach.deploy.runtime import Demand
+from farreach.deploy.runtimes.runtime import Demand
 
 GIB = 2**30
 

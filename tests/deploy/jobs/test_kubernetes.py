@@ -9,7 +9,7 @@ from threading import Thread, Timer
 import pytest
 import yaml
 
-from farreach.deploy.private_ray import free_port
+from farreach.deploy.runtimes.private_ray import free_port
 from tests.deploy.jobs.kube import api_server, kubelet
 from tests.deploy.jobs.servers import ROOT, eventually, program
 from tests.deploy.jobs.test_submit import PASSWORD, templates

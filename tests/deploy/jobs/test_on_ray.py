@@ -26,8 +26,8 @@ from farreach.deploy.jobs.cluster import OUT_KEY
 from farreach.deploy.jobs.job import plan
 from farreach.deploy.jobs.ray_requests import ray_requests
 from farreach.deploy.monitoring.dashboard import dashboard
-from farreach.deploy.private_ray import OBJECT_STORE_BYTES, free_port, private_environment
-from farreach.run import Run
+from farreach.deploy.runtimes.private_ray import OBJECT_STORE_BYTES, free_port, private_environment
+from farreach.rundir.run import Run
 from tests import tiny
 from tests.deploy.jobs.servers import ROOT, eventually, program, serving
 

@@ -5,7 +5,7 @@ import pytest
 import redis
 import yaml
 
-from farreach.deploy.private_ray import free_port
+from farreach.deploy.runtimes.private_ray import free_port
 from tests.deploy.jobs.servers import ROOT, eventually, program, serving
 
 

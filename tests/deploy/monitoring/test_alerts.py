@@ -6,7 +6,7 @@ import pydantic
 import pytest
 import yaml
 
-from farreach.deploy.metric_table import METRICS
+from farreach.deploy.monitoring.metric_table import METRICS
 from tests.deploy.jobs.servers import ROOT, program
 
 RULES = ROOT / "deploy/monitoring/alerts.yaml"

@@ -8,9 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 from farreach.cli.grafana import app
+from farreach.core.errors import InputError
 from farreach.deploy.monitoring.grafana import PASSWORD_VARIABLE, TOKEN_VARIABLE, push
-from farreach.deploy.private_ray import free_port
-from farreach.errors import InputError
+from farreach.deploy.runtimes.private_ray import free_port
 from tests.deploy.jobs.servers import threaded
 
 PROMETHEUS = "http://prometheus:9090"

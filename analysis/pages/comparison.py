@@ -1,0 +1,211 @@
+"""The page that compares runs: means over seeds, with bootstrap intervals."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from textwrap import fill
+
+from farreach.analysis.figures import plots
+from farreach.analysis.figures.canvas import look, short, svg
+from farreach.analysis.figures.plots import Series
+from farreach.analysis.measures.horizon import mean_eta
+from farreach.analysis.pages.page import Exhibit, Page, Panel
+from farreach.analysis.results import numbers
+from farreach.analysis.results.pooling import ABSENT, Failure, Pool
+from farreach.analysis.results.tables import (
+    UNDEFINED,
+    Record,
+    Table,
+    by_split,
+    estimate,
+    number,
+    span,
+    split_means,
+)
+
+INTERVALS = (
+    "Means over seeds, with 95% percentile bootstrap intervals. One seed has no interval, and a "
+    "few seeds give one that is too narrow."
+)
+BRACKETS = "Means over seeds, with their intervals in brackets."
+NAMED_FAILURES = 5
+
+
+def comparison_page(pools: Sequence[Pool], failures: Sequence[Failure]) -> Page:
+    # Results share axes only if their task and their bins are the same.
+    scales: dict[str, list[Pool]] = {}
+    for pool in pools:
+        task, spans = pool.settings["task.name"], ", ".join(map(span, _splits(pool)["train"]))
+        scales.setdefault(f"{task}, at {spans} {pool.example['unit']}", []).append(pool)
+    sections = {
+        scale: [
+            *_errors(alike),
+            *_success(alike),
+            *_measures(alike),
+            _runs(alike, failures),
+            *_differences(alike),
+        ]
+        for scale, alike in scales.items()
+    }
+    results = sum(len(pool.results) for pool in pools)
+    subtitle = f"Runs with a result: {results}. Experiments: {len(pools)}."
+    notices = []
+    if failures:
+        sections["Runs without a result"] = [_failures(pools, failures)]
+        names = [failure.name for failure in failures[:NAMED_FAILURES]]
+        more = f", and {len(failures) - len(names)} more" if len(failures) > len(names) else ""
+        notices.append(f"No result, so left out: {', '.join(names)}{more}. See the last table.")
+    return Page("Comparison", subtitle, sections, notices=notices)
+
+
+def _failures(pools: Sequence[Pool], failures: Sequence[Failure]) -> Exhibit:
+    rows = []
+    for failure in failures:
+        own = (pool.name for pool in pools if pool.settings == failure.settings)
+        method = f"{failure.settings['method']}, with no result" if failure.settings else UNDEFINED
+        seed = UNDEFINED if failure.seed is None else str(failure.seed)
+        rows.append([next(own, method), seed, failure.name, failure.why])
+    return Exhibit(
+        "Failed and unfinished seeds",
+        "No mean includes them. If they failed because training went badly, the means flatter.",
+        table=Table(["Experiment", "Seed", "Run", "State"], rows, names=4),
+    )
+
+
+def _splits(pool: Pool) -> dict[str, list[Record]]:
+    return by_split(pool.example["bins"])
+
+
+def _success_in(split: str, place: int, evaluation: Record) -> float | None:
+    success: float | None = by_split(evaluation["bins"])[split][place]["success"]
+    return success
+
+
+def _label(pool: Pool, alike: Sequence[Pool]) -> str:
+    """Methods on one task go by their names alone, as in a paper. A table gives their keys."""
+    methods = {other.method for other in alike}
+    one_task = not any(key.startswith(("task.", "inputs/")) for key in pool.differences)
+    return pool.method if one_task and len(methods) == len(alike) else pool.label
+
+
+def _success(alike: Sequence[Pool]) -> list[Exhibit]:
+    evaluations = [pool.example for pool in alike]
+    unit, bins = evaluations[0]["unit"], by_split(evaluations[0]["bins"])["train"]
+    radii = {evaluation["train_radius"] for evaluation in evaluations}
+    radius = radii.pop() if len(radii) == 1 else None
+    # The random policy's success depends on the task and the pairs, so all must agree on it.
+    chance = [evaluation.get("random_bins") for evaluation in evaluations]
+    baseline = []
+    if chance[0] and all(other == chance[0] for other in chance):
+        baseline = [plots.chance_series(chance[0])]
+
+    splits = dict.fromkeys(split for pool in alike for split in _splits(pool))
+    panels, rows = [], []
+    for split in splits:
+        series = []
+        for pool in alike:
+            if split in _splits(pool):
+                found = [pool.estimate(partial(_success_in, split, at)) for at in range(len(bins))]
+                label = fill(_label(pool, alike), 64, max_lines=3, placeholder=" …")
+                series.append(Series(label, look(pool.place), *zip(*found, strict=True)))
+                rows.append([pool.name, split, *(estimate(*pair) for pair in found)])
+        series += baseline
+        columns = 3 if max(len(one.label) for one in series) <= 18 else 1
+        figure = plots.success(series, bins, unit, radius, columns)
+        plots.named_distance(figure, evaluations[0].get("terms"), unit)
+        where = f", {split} domains" if len(splits) > 1 else ""
+        figure.axes[0].set_ylabel(f"Success rate{where}")
+        panels.append(Panel(svg(figure), f"Success against true distance{where}"))
+    header = ["Experiment", "Split", *(f"{span(bin)} {unit}" for bin in bins)]
+    return [
+        Exhibit(
+            "Success by distance", INTERVALS, panels, "large" if len(panels) == 1 else "medium"
+        ),
+        Exhibit("Success in numbers", BRACKETS, table=Table(header, rows, names=2)),
+    ]
+
+
+def _mean_in(split: str, measure: str, evaluation: Record) -> float | None:
+    return split_means(evaluation, measure).get(split)
+
+
+def _errors(alike: Sequence[Pool]) -> list[Exhibit]:
+    evaluations = [pool.example for pool in alike]
+    idle = {evaluation["idle_error"] for evaluation in evaluations if "idle_error" in evaluation}
+    if not idle:
+        return []
+    baseline = ("doing nothing", idle.pop()) if len(idle) == 1 else None
+    series: dict[str, list[Series]] = {}
+    for pool in alike:
+        for split in _splits(pool):
+            error, interval = pool.estimate(partial(_mean_in, split, "error"))
+            row = Series(short(pool.name), look(pool.place), [error], [interval])
+            series.setdefault(split, []).append(row)
+    panels = []
+    for split, rows in series.items():
+        title = f"Final error ({evaluations[0]['unit']})"
+        title += f", {split} domains" if len(series) > 1 else ""
+        panels.append(Panel(svg(plots.dots(rows, title, baseline)), title))
+    return [Exhibit("Error at an episode's end", INTERVALS, panels)]
+
+
+def _measures(alike: Sequence[Pool]) -> list[Exhibit]:
+    """The figures beside success, each in a column if any experiment has it."""
+    unit = alike[0].example["unit"]
+    names, columns = [], dict[str, list[str]]()
+    for pool in alike:
+        for split in _splits(pool):
+            names.append([pool.name, split])
+            measures: dict[str, Callable[[Record], float | None]] = {
+                "eta": partial(_eta_in, split),
+                "Invariance": partial(_on_train, split, "invariance_ratio"),
+                "Bellman error": partial(_on_train, split, "bellman_error"),
+                "Triangle violations": partial(_on_train, split, "triangle_violations"),
+                f"Error ({unit})": partial(_mean_in, split, "error"),
+                "LER": partial(_mean_in, split, "ler"),
+                f"Probe ({unit})": partial(_mean_in, split, "probe"),
+            }
+            for title, measure in measures.items():
+                columns.setdefault(title, []).append(estimate(*pool.estimate(measure), digits=3))
+            idle = number(pool.example.get("idle_error"), 3)
+            columns.setdefault(f"Doing nothing ({unit})", []).append(idle)
+    shown = {title: cells for title, cells in columns.items() if set(cells) != {UNDEFINED}}
+    rows = [[*name, *cells] for name, *cells in zip(names, *shown.values(), strict=True)]
+    table = Table(["Experiment", "Split", *shown], rows, names=2)
+    return [Exhibit("Other measures", BRACKETS, table=table)] if shown else []
+
+
+def _on_train(split: str, metric: str, evaluation: Record) -> float | None:
+    found = {key.metric: value for key, value in numbers.measures(evaluation).items()}
+    return found.get(metric) if split == "train" else None
+
+
+def _eta_in(split: str, evaluation: Record) -> float | None:
+    if evaluation["train_radius"] is None and "idle_error" in evaluation:
+        return None  # its bins are uneven, and training met them all
+    return mean_eta([step for step in evaluation["doublings"] if step["split"] == split])
+
+
+def _runs(alike: Sequence[Pool], failures: Sequence[Failure]) -> Exhibit:
+    rows = [
+        [
+            pool.name,
+            ", ".join(map(str, pool.seeds)),
+            ", ".join(str(one.seed) for one in failures if one.settings == pool.settings) or "none",
+            ", ".join(result.name for result in pool.results),
+        ]
+        for pool in alike
+    ]
+    return Exhibit(
+        "What was pooled",
+        "Runs are pooled only if their configs and input files differ in nothing but the seed, "
+        "the name and how they were deployed.",
+        table=Table(["Experiment", "Seeds", "Left out", "Runs"], rows, names=4),
+    )
+
+
+def _differences(alike: Sequence[Pool]) -> list[Exhibit]:
+    keys = sorted({key for pool in alike for key in pool.differences})
+    rows = [[key, *(pool.settings.get(key, ABSENT) for pool in alike)] for key in keys]
+    table = Table(["Key", *(pool.name for pool in alike)], rows, names=len(alike) + 1)
+    caption = "Keys that belong to one method alone are left out, unless its runs differ in them."
+    return [Exhibit("What sets the experiments apart", caption, table=table)] if rows else []

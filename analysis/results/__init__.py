@@ -1,0 +1,1 @@
+"""Evaluations pooled over seeds, and as tables."""

@@ -1,0 +1,121 @@
+"""Serves a run's status to Prometheus."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any, get_args
+
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.metrics_core import Metric as Family
+
+from farreach.config.schema import Metrics
+from farreach.core.errors import InputError
+from farreach.deploy.monitoring import metric_table as table
+from farreach.deploy.monitoring.status import Status
+from farreach.deploy.runtimes.runtime import Role
+
+logger = logging.getLogger(__name__)
+
+Sample = tuple[table.Metric, tuple[object, ...], float | None]
+
+
+def _training(status: Status) -> Iterator[Sample]:
+    tally = status.tally
+    yield table.ENV_STEPS, (), tally.env_steps
+    yield table.ALIGNED_STEPS, (), tally.aligned_steps
+    yield table.UNSTABLE, (), tally.unstable_episodes
+    yield table.EVAL_EPISODES, (), tally.eval_episodes
+    yield table.UPDATES, (), status.updates
+    yield table.BUDGET, (), status.budget
+    yield table.POLICY_LAG, (), status.policy_lag
+    yield table.FINISHED, (), status.finished
+    for role in get_args(Role):
+        yield table.WORKERS, (role,), status.workers[role]
+        yield table.RESTARTS, (role,), tally.restarts.get(role, 0)
+    for name, value in status.losses.items():
+        yield table.LOSS, (name,), value
+    for shard, level in status.levels.copy().items():  # the coordinator's thread adds to it
+        yield table.REPLAY_SIZE, (shard,), level.transitions
+        yield table.REPLAY_FILL, (shard,), level.fill
+    for labels, seconds in status.waiting.items():
+        yield table.WAITING, labels, seconds
+
+
+def _evaluation(evaluation: Mapping[str, Any]) -> Iterator[Sample]:
+    farthest = {}
+    for each in evaluation["bins"]:
+        edges = (f"{each['low']:g}", f"{each['high']:g}")
+        yield table.EVAL_SUCCESS, (each["split"], *edges), each["success"]
+        if each["success"] is not None:
+            farthest[each["split"]] = each["success"]
+    for split, success in farthest.items():
+        yield table.EVAL_FAR_SUCCESS, (split,), success
+    yield table.EVAL_ETA, (), evaluation["eta"]
+    unbounded = evaluation.get("reach_unbounded")
+    yield table.EVAL_REACH, (), math.inf if unbounded else evaluation.get("reach")
+    yield table.EVAL_BELLMAN, (), evaluation.get("bellman_error")
+    yield table.EVAL_TRIANGLES, (), evaluation.get("triangle_violations")
+    if invariance := evaluation.get("invariance"):
+        yield table.EVAL_INVARIANCE, (), invariance["ratio"]
+        for aim in ("direct", "waypoints"):
+            yield table.EVAL_AIMED_SUCCESS, (aim,), invariance[aim]
+    yield table.EVAL_IDLE_ERROR, (), evaluation.get("idle_error")
+    yield table.EVAL_ERROR, ("train", "state"), evaluation.get("error")
+    for domain in evaluation.get("domains", ()):
+        labels = (domain["split"], domain["name"])
+        yield table.EVAL_ERROR, labels, domain["error"]
+        yield table.EVAL_LER, labels, domain["ler"]
+        yield table.EVAL_PROBE, labels, domain["probe"]
+
+
+class Exporter:
+    """It binds its port at once, and has samples once it is given a `status`."""
+
+    def __init__(self, config: Metrics) -> None:
+        self.status: Status | None = None
+        self._config = config
+        self._scrapes = 0
+        self._seen_finished = threading.Event()
+        registry = CollectorRegistry()
+        registry.register(self)
+        try:
+            self._server, _ = start_http_server(config.port, config.host, registry)
+        except OSError as error:
+            raise InputError(
+                f"Cannot serve metrics on {config.host}:{config.port}: {error.strerror}. "
+                "Choose another metrics.port, or 0 for a free one."
+            ) from None
+        self.url = f"http://{config.host}:{self._server.server_port}/metrics"
+
+    def collect(self) -> Iterator[Family]:
+        if (status := self.status) is None:
+            return
+        finished = status.finished  # first: the final evaluation is set before it
+        kinds = {"counter": CounterMetricFamily, "gauge": GaugeMetricFamily}
+        families: dict[table.Metric, Any] = {
+            metric: kinds[metric.kind](metric.name, metric.help, labels=("run", *metric.labels))
+            for metric in table.METRICS
+        }
+        evaluated = _evaluation(status.evaluation) if status.evaluation else ()
+        for metric, labels, value in (*_training(status), *evaluated):
+            if value is not None:
+                families[metric].add_metric([status.name, *map(str, labels)], float(value))
+        yield from families.values()
+        self._scrapes += 1
+        if finished:
+            self._seen_finished.set()
+
+    def linger(self) -> None:
+        """Give whoever has been scraping time to fetch the final evaluation."""
+        if self._scrapes and not self._seen_finished.is_set():
+            seconds = self._config.linger_seconds
+            logger.info("Waiting up to %g s for Prometheus to scrape the result.", seconds)
+            if self._seen_finished.wait(seconds):
+                time.sleep(0.2)  # the answer is still on its way out
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()

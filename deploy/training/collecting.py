@@ -1,0 +1,109 @@
+"""The coordinator's dealings with actors: grants out, receipts in."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from farreach.core.errors import RunError
+from farreach.core.policy import Snapshot
+from farreach.core.rollout import Grant
+from farreach.core.streams import stream
+from farreach.deploy.monitoring.status import Status
+from farreach.deploy.runtimes.runtime import Runtime
+from farreach.deploy.training.plan import Plan
+from farreach.deploy.training.roles import Receipt
+from farreach.deploy.training.supervisor import Supervisor, Worker
+from farreach.replay.limiter import RateLimiter
+from farreach.replay.log.records import Entry
+from farreach.replay.shard import shard_of
+
+logger = logging.getLogger(__name__)
+
+MOST_UNSTABLE_ROLLOUTS = 20  # in a row, with not one sound episode
+
+
+@dataclass(eq=False, repr=False)
+class Collecting:
+    _plan: Plan
+    _runtime: Runtime
+    _supervisor: Supervisor
+    _limiter: RateLimiter
+    _status: Status
+
+    def __post_init__(self) -> None:
+        self._config, self._tally = self._plan.experiment.config, self._status.tally
+        self._unstable_rollouts = 0
+        self._first_ticket = self._tally.tickets  # recovery has counted the earlier ones
+        self._counted: set[int] = set()
+        self.align_next = False  # replay lacks a domain or aligned tuples, and a tuple has both
+
+    def dispatch(self, snapshot: Snapshot, granted_updates: int) -> float:
+        """Set idle actors to work as far as the limiter allows. Returns the share left waiting."""
+        actors = self._supervisor.workers["actor"]
+        shards = self._supervisor.responsive("shard")
+        idle = [actor for actor in actors if actor.ready and not actor.calls]
+        idle.sort(key=lambda actor: actor.busy_since if self._runtime.concurrent else 0)
+        steps = self._tally.env_steps + sum(c.tag or 0 for actor in actors for c in actor.calls)
+        while idle and shards and self._limiter.may_collect(steps, granted_updates):
+            actor = idle.pop(0)
+            while (home := shard_of(self._tally.tickets, self._config.replay.shards)) not in shards:
+                self._tally.tickets += 1
+            grant = Grant(self._tally.tickets, self._domains(steps))
+            self._tally.tickets += 1
+            expected = self._plan.rollout_steps * len(grant.domains)
+            self._supervisor.call(
+                actor,
+                "collect",
+                grant,
+                None if actor.snapshot is snapshot else snapshot,
+                self._runtime.links({home: shards[home]}),
+                then=partial(self._received, actor, grant, home),
+                tag=expected,
+            )
+            actor.snapshot = snapshot
+            steps += expected
+        return len(idle) / len(actors)
+
+    def reconcile(self, logged: Sequence[Entry]) -> None:
+        """Count the rollouts that reached the log while their receipts were lost or late."""
+        for entry in logged:
+            self._count(entry)
+        self._counted = {entry.ticket for entry in logged}
+
+    def _count(self, entry: Entry) -> None:
+        if entry.ticket >= self._first_ticket and entry.ticket not in self._counted:
+            self._counted.add(entry.ticket)
+            self._tally.count(entry)
+
+    def _domains(self, steps: int) -> tuple[int, ...]:
+        tally, seed, count = self._tally, self._config.seed, self._plan.spec.domains
+        if self._plan.views > 1:
+            aligned = (tally.aligned_grants + 0.5) * count  # in rollouts of one domain
+            due = aligned <= self._plan.collection.aligned_fraction * (aligned + tally.plain_grants)
+            warming = steps < self._config.budget.warmup_steps
+            if warming or due or self.align_next:
+                tally.aligned_grants += not warming
+                self.align_next = False
+                return tuple(stream(seed, "views", tally.tickets).permutation(count).tolist())
+        # Each domain once a round, shuffled so that no domain keeps to one shard.
+        round_, turn = divmod(tally.plain_grants, count)
+        tally.plain_grants += 1
+        return (int(stream(seed, "domains", round_).permutation(count)[turn]),)
+
+    def _received(self, actor: Worker, grant: Grant, home: int, receipt: Receipt) -> None:
+        self._supervisor.worked(actor)
+        self._tally.unstable_episodes += receipt.unstable
+        self._unstable_rollouts = 0 if receipt.steps else self._unstable_rollouts + 1
+        if self._unstable_rollouts >= MOST_UNSTABLE_ROLLOUTS:
+            raise RunError(f"The physics diverged in every episode of {actor.name}'s rollouts.")
+        if receipt.level is None:
+            return
+        logger.debug(
+            "rollout %d of %s.%d is acknowledged: %d episodes, %d steps",
+            *(grant.ticket, actor.name, actor.incarnation, receipt.episodes, receipt.steps),
+        )
+        self._supervisor.worked(self._supervisor.workers["shard"][home])
+        self._count(Entry(grant.ticket, receipt.steps, len(grant.domains)))
+        self._status.levels[home] = receipt.level
+        self._status.policy_lag = max(0, self._status.updates - receipt.version)

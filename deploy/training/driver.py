@@ -1,0 +1,119 @@
+"""One run from end to end: checks, ownership, recovery, training, the report."""
+
+import logging
+import shlex
+from collections.abc import Callable
+from contextlib import closing
+from os import PathLike
+
+from farreach.config.experiment import Experiment
+from farreach.core import machine
+from farreach.core.errors import InputError, Interrupted
+from farreach.core.threads import torch_threads
+from farreach.deploy.monitoring.exporter import Exporter
+from farreach.deploy.monitoring.status import Status
+from farreach.deploy.runtimes.launch import check_placement, open_runtime
+from farreach.deploy.training import offline, recovery
+from farreach.deploy.training.coordinator import Coordinator
+from farreach.deploy.training.plan import Plan, make_plan
+from farreach.deploy.training.run_writer import RunWriter
+from farreach.deploy.training.signals import stop_request
+from farreach.replay.log.records import Log
+from farreach.rundir import checkpoints
+from farreach.rundir.destination import destination
+from farreach.rundir.run import Run
+
+logger = logging.getLogger(__name__)
+
+Watcher = Callable[[Status], None]
+"""Is handed the run's status once, and may read it from another thread from then on."""
+
+
+def drive(
+    experiment: Experiment,
+    out: str | PathLike[str] | None,
+    resume: bool,
+    watcher: Watcher | None = None,
+    report: bool = True,
+) -> Run:
+    if resume and out is None:
+        raise InputError("--resume needs to know the run: give its directory as --out.")
+    config, plan = experiment.config, make_plan(experiment)
+    check_placement(plan)
+    server = recovery.redis_server(config)
+    with closing(Exporter(config.metrics)) as exporter:
+
+        def watch(status: Status) -> None:
+            exporter.status = status
+            logger.info("Metrics: %s", exporter.url)
+            if watcher:
+                watcher(status)
+
+        path = destination(out, f"{config.task_name}-{experiment.choice.short_name}")
+        with closing(RunWriter(path, experiment, resume)) as writer:
+            checkpoint = checkpoints.newest(path)
+            result = Run(path).evaluation if checkpoint else None
+            if result and result["updates"] >= config.budget.updates:
+                logger.info("%s is finished. Raise budget.updates to train it further.", path)
+                writer.open_board()
+            else:
+                _train(plan, writer, recovery.open_log(server, writer), checkpoint, watch)
+                result = None
+                if server:
+                    logger.info("%s", server.how_to_free(writer.id))
+            if report and (result is None or not Run(path).report_path.exists()):
+                _report(experiment, writer)
+        exporter.linger()
+    return Run(path)
+
+
+def _train(
+    plan: Plan,
+    writer: RunWriter,
+    log: Log,
+    checkpoint: checkpoints.Checkpoint | None,
+    watch: Watcher,
+) -> None:
+    config = plan.experiment.config
+    saved = checkpoint.learner if checkpoint else None
+    updates = saved.updates if saved else 0
+    if updates > config.budget.updates:
+        raise InputError(f"budget.updates is below the {updates} that the run has done. Raise it.")
+    if plan.survey:
+        tally, limiter = recovery.recover_offline(config, checkpoint, plan.survey)
+    else:
+        tally, limiter = recovery.recover(config, checkpoint, log.contents())
+    writer.shelve_result(updates)
+    writer.begin()
+    logger.info("Run directory: %s", writer.path)
+    for name, drift in list(plan.drift.items())[1:]:
+        words = "Under the same actions, %s drifts from %s by %.3g on average and %.3g at most."
+        logger.info(words, name, next(iter(plan.drift)), drift["mean"], drift["largest"])
+    if plan.survey and plan.experiment.dataset:
+        offline.fill_log(log, plan.experiment.dataset, plan.survey, plan.spec)
+    if writer.resumed:
+        logger.info("Resuming at update %d, with %d steps collected.", updates, tally.env_steps)
+        at = {"seconds": round(tally.seconds, 3), "updates": updates, "env_steps": tally.env_steps}
+        writer.note("resume", at | {"versions": machine.versions()})
+    status = Status(writer.name, config.budget.updates, tally, updates)
+    watch(status)
+    with stop_request() as stop, open_runtime(plan) as runtime:
+        stop.listen()
+        Coordinator(plan, runtime, writer, log, limiter, status, saved).run(
+            lambda: stop.made or status.stop
+        )
+    if stop.made or status.stop:
+        kept = checkpoints.newest(writer.path)
+        raise Interrupted(
+            f"Stopped by a signal, with {kept.learner.updates if kept else 0} updates saved. "
+            f"Continue with: farreach resume {shlex.quote(str(writer.path))}"
+        )
+
+
+def _report(experiment: Experiment, writer: RunWriter) -> None:
+    from farreach.reporting.run_page import render_report  # matplotlib takes a second to import
+
+    run, weights = Run(writer.path), checkpoints.require_newest(writer.path).learner.policy_weights
+    with torch_threads(1):
+        page = render_report(run, experiment, weights, run.evaluation or {})
+    writer.write(run.report_path.name, page.encode())

@@ -1,0 +1,79 @@
+"""A run on a data set: the checks before it, and the data's way into the durable log.
+
+Shards fill themselves from the log, as they do after any crash. So only the driver reads the file.
+"""
+
+import logging
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from farreach.config.dataset import Dataset
+from farreach.config.experiment import Experiment
+from farreach.core.errors import InputError
+from farreach.core.task import TaskSpec
+from farreach.replay.datasets.fit import implied_spec, require_fit
+from farreach.replay.datasets.npz import Survey, rollouts, survey
+from farreach.replay.datasets.npz_columns import Unusable
+from farreach.replay.log.records import Log, encode, entry_of
+from farreach.replay.shard import shard_of
+
+logger = logging.getLogger(__name__)
+
+UNSCORED: dict[str, Any] = {"bins": [], "episodes": 0} | dict.fromkeys(
+    ("unit", "train_radius", "eta")
+)
+"""The measures of a run without an environment."""
+
+
+def inspect(experiment: Experiment, dataset: Dataset) -> tuple[Survey, TaskSpec]:
+    """Refuses data that the task, the method or replay cannot take."""
+    config = experiment.config
+    spec = experiment.build_task().spec if experiment.has_environment else None
+    if spec and spec.domains > 1:
+        raise InputError(
+            f"task.dataset does not say which of this task's {spec.domains} training domains an "
+            "episode was seen in. Give the task one, or use the preset `dataset`."
+        )
+    if experiment.method.collection(config.agent).true_state:
+        raise InputError(
+            f"{config.method} learns from the simulator's true state, which task.dataset does not "
+            "hold. `farreach list` shows the other methods."
+        )
+    dataset.verify()
+    found = _surveyed(dataset.path, dataset.sha256)
+    try:
+        spec = spec or implied_spec(found)
+        require_fit(found, spec)
+        if (rows := found.stored_rows(slice(None))) > config.replay.capacity:
+            raise Unusable(
+                f"takes {rows:,} rows of replay, and replay.capacity is "
+                f"{config.replay.capacity:,}. Set replay.capacity={rows}, or use fewer episodes"
+            )
+    except Unusable as fault:
+        raise InputError(f"task.dataset {str(dataset.path)!r} {fault}.") from None
+    return found, spec
+
+
+@lru_cache(maxsize=8)  # the cells of a sweep share their files
+def _surveyed(path: Path, sha256: str) -> Survey:
+    return survey(path)
+
+
+def fullest_shard(found: Survey, shards: int) -> int:
+    """The rows that it holds."""
+    rows = [0] * shards
+    for ticket, piece in enumerate(found.pieces):
+        rows[shard_of(ticket, shards)] += found.stored_rows(piece)
+    return max(rows)
+
+
+def fill_log(log: Log, dataset: Dataset, found: Survey, spec: TaskSpec) -> None:
+    """Write what the log lacks, which after a resume is usually nothing."""
+    logger.info("Data: %s steps in %s episodes.", f"{found.steps:,}", f"{found.episodes:,}")
+    held = {entry.ticket for entry in log.contents().entries}
+    if len(held) < len(found.pieces):
+        writer = log.admit(0, 0)
+        for rollout in rollouts(dataset.path, found, spec):
+            if rollout.ticket not in held:
+                writer.append(entry_of(rollout), encode(rollout))

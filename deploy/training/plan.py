@@ -1,0 +1,98 @@
+"""Everything that can be worked out, and refused, before a worker starts."""
+
+import math
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+
+import torch
+
+from farreach.config.experiment import Experiment
+from farreach.core.errors import InputError
+from farreach.core.policy import Collection
+from farreach.core.task import Drift, Drifting, TaskSpec
+from farreach.deploy.training import offline
+from farreach.learners.base.group import Group
+from farreach.learners.base.learner import Recipe
+from farreach.replay.datasets.npz import Survey
+from farreach.replay.latents import latent_row_bytes
+from farreach.replay.store import row_bytes
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    experiment: Experiment
+    recipe: Recipe
+    collection: Collection
+    survey: Survey | None = None  # of `task.dataset`; a run with one has no actors
+    drift: Mapping[str, Drift] = field(default_factory=dict)
+
+    @property
+    def spec(self) -> TaskSpec:
+        return self.recipe.spec
+
+    @property
+    def views(self) -> int:
+        """Of an aligned rollout; 1 if there are none."""
+        return self.spec.domains if self.collection.aligned_fraction else 1
+
+    @property
+    def rollout_steps(self) -> int:
+        """In one domain."""
+        return self.experiment.config.actors.simulations * self.spec.episode_steps
+
+    @property
+    def shard_rows(self) -> int:
+        replay = self.experiment.config.replay
+        if self.survey:
+            return offline.fullest_shard(self.survey, replay.shards)
+        return math.ceil(replay.capacity / replay.shards)
+
+    @property
+    def shard_bytes(self) -> int:
+        latents = latent_row_bytes(self.collection.latent_size)
+        return self.shard_rows * (row_bytes(self.spec) + latents)
+
+
+def make_plan(experiment: Experiment) -> Plan:
+    config, method = experiment.config, experiment.method
+    drift: Mapping[str, Drift] = {}
+    if experiment.dataset:
+        survey, spec = offline.inspect(experiment, experiment.dataset)
+    else:
+        task = experiment.build_task()
+        survey, spec = None, task.spec
+        drift = task.drift() if isinstance(task, Drifting) else {}
+    recipe = Recipe(
+        method, config.agent, spec, config.seed, config.budget.updates, config.learners.block
+    )
+    plan = Plan(experiment, recipe, method.collection(config.agent), survey, drift)
+    source = experiment.choice.source
+    with source.blamed() if source else nullcontext():
+        _check_batches(recipe, config.learners.count)
+    # Room for two rollouts of every domain, so that a full ring can still fill any request.
+    least = 2 * spec.domains * config.actors.simulations * (spec.episode_steps + 2)
+    if not survey and plan.shard_rows < least:
+        raise InputError(
+            f"replay.capacity={config.replay.capacity} is too small for rollouts of "
+            f"{config.actors.simulations} simulations in {config.replay.shards} shards. "
+            f"Raise it to {least * config.replay.shards}, or lower actors.simulations."
+        )
+    return plan
+
+
+def _check_batches(recipe: Recipe, learners: int) -> None:
+    method = recipe.build(Group(), torch.Generator())
+    update, seen = 0, 0
+    while update < recipe.updates and seen < 16:  # a method's phases repeat long before that
+        phase = method.phase(update)
+        for name, request in phase.requests.items():
+            parts = learners * (recipe.spec.domains if request.by_domain else 1)
+            if request.size % parts:
+                raise InputError(
+                    f"The method's batch `{name}` has {request.size} rows, which cannot be cut "
+                    f"into {parts} equal parts for learners.count={learners}"
+                    f"{' and each domain' if request.by_domain else ''}. "
+                    "Change learners.count, or the batch size under `agent.`."
+                )
+        update, seen = phase.until, seen + 1

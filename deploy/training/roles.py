@@ -1,0 +1,82 @@
+"""The objects that workers hold: each joins a plain part to replay, and nothing more."""
+
+from dataclasses import dataclass
+
+import torch
+
+from farreach.actors.actor import Actor
+from farreach.config.experiment import Experiment
+from farreach.core.policy import LearnerState, Snapshot
+from farreach.core.rollout import Grant
+from farreach.deploy.runtimes import rendezvous
+from farreach.deploy.training.plan import Plan
+from farreach.learners.base.group import Group
+from farreach.learners.base.learner import Learner, Progress
+from farreach.replay.client import Links, ReplayClient
+from farreach.replay.shard import Level, shard_of
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What the coordinator learns of a rollout. It never sees the episodes."""
+
+    unstable: int
+    version: int = 0
+    episodes: int = 0
+    steps: int = 0
+    level: Level | None = None  # of the shard, if it acknowledged the rollout
+
+
+class ActorRole:
+    def __init__(self, experiment: Experiment, index: int, incarnation: int) -> None:
+        config, method, task = experiment.config, experiment.method, experiment.build_task()
+        self._shards, self._domains = config.replay.shards, task.spec.domains
+        self._actor = Actor(
+            task,
+            method.build_policy(config.agent, task.spec),
+            method.collection(config.agent),
+            config.actors.simulations,
+            config.seed,
+            index,
+            incarnation,
+        )
+
+    def collect(self, grant: Grant, snapshot: Snapshot | None, links: Links) -> Receipt:
+        if snapshot is not None:
+            self._actor.load(snapshot)
+        rollout, unstable = self._actor.collect(grant)
+        if rollout is None:
+            return Receipt(unstable)
+        home = shard_of(rollout.ticket, self._shards)
+        level = ReplayClient(links, self._domains).insert(home, rollout)
+        return Receipt(unstable, rollout.version, len(rollout.lengths), rollout.steps, level)
+
+    def close(self) -> None:
+        self._actor.close()
+
+
+class LearnerRole:
+    def __init__(self, plan: Plan, group: Group, device: str, prefetch: bool) -> None:
+        self._recipe, self._group = plan.recipe, group
+        self._device, self._prefetch = device, prefetch
+        self._meeting = rendezvous.Meeting(group, device)
+
+    def host(self, address: str) -> str:
+        return self._meeting.host(address)
+
+    def join(
+        self, place: str, address: str, seconds: float, state: LearnerState | None, incarnation: int
+    ) -> Snapshot:
+        self._meeting.join(place, address, seconds)
+        if self._device == "cuda":
+            torch.set_float32_matmul_precision("high")
+        self._learner = Learner(
+            self._recipe, state, self._group, self._device, incarnation, self._prefetch
+        )
+        return self._learner.snapshot()
+
+    def train(self, until: int, links: Links) -> Progress:
+        return self._learner.train(until, ReplayClient(links, self._recipe.spec.domains))
+
+    def state(self) -> LearnerState:
+        return self._learner.state()

@@ -1,0 +1,1 @@
+"""Mazes as text, their true distances, and the point maze."""

@@ -1,0 +1,18 @@
+"""`farreach/PointMaze-v0`."""
+
+import os
+
+from farreach.envs.maze.base_env import MazeEnv, check_radius, read_maze
+from farreach.envs.maze.task import PointMaze, PointMazeConfig
+from farreach.envs.maze.text import BUILT_IN
+
+
+class PointMazeEnv(MazeEnv):
+    def __init__(
+        self,
+        maze: str | os.PathLike[str] = PointMazeConfig.maze,
+        train_radius: float = PointMazeConfig.train_radius,
+    ) -> None:
+        check_radius(train_radius)
+        name = os.fspath(maze)
+        super().__init__(PointMaze(PointMazeConfig(name, train_radius), read_maze(name, BUILT_IN)))

@@ -1,0 +1,28 @@
+"""Keeps the password of a Redis URL out of everything that is written down."""
+
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from farreach.core.errors import InputError
+
+PASSWORD_VARIABLE = "FARREACH_REDIS_PASSWORD"
+
+
+def without_password(url: str) -> str:
+    """Raises `InputError`, which never quotes the URL, if it is not one that Redis takes."""
+    try:
+        parts = urlsplit(url)
+        _ = parts.port  # a password with a bare `/`, `?` or `#` in it ends up here
+        valid = parts.scheme in ("redis", "rediss") and bool(parts.hostname)
+        # redis-cli reads `WORD@host` as a password, and the Python client as a user.
+        valid = valid and not (parts.username and parts.password is None)
+    except ValueError:
+        valid = False
+    if not valid or "@" in parts.path + parts.query + parts.fragment:
+        raise InputError(
+            "replay.redis_url must look like redis://[USER:PASSWORD@]HOST:6379/0, or rediss://... "
+            f"for TLS. Percent-encode a password in it, or put it in {PASSWORD_VARIABLE}."
+        )
+    user = f"{parts.username}:@" if parts.username else ""
+    query = [(key, value) for key, value in parse_qsl(parts.query) if "password" not in key]
+    host = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc=user + host, query=urlencode(query, safe="/")).geturl()

@@ -1,0 +1,1 @@
+"""Reports, comparisons and videos of runs."""

@@ -1,0 +1,74 @@
+"""The report of a run, as one self-contained HTML page."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from farreach.analysis.figures.canvas import styled
+from farreach.analysis.pages.measure_sections import consistency_exhibits, training_pair_exhibits
+from farreach.analysis.pages.page import Exhibit, Page
+from farreach.analysis.pages.run_sections import (
+    domain_exhibits,
+    success_exhibits,
+    training_exhibits,
+)
+from farreach.analysis.results.tables import NO_ENVIRONMENT, headline
+from farreach.config import inputs, yaml_text
+from farreach.config.experiment import Experiment
+from farreach.core.task import Array
+from farreach.reporting.sections import behaviour, perception
+from farreach.rundir.run import Run, read_record
+from farreach.trained.evaluator import Evaluator
+
+
+def render_report(
+    run: Run, experiment: Experiment, weights: Mapping[str, Array], evaluation: Mapping[str, Any]
+) -> str:
+    return report_page(run, experiment, weights, evaluation).html()
+
+
+def report_page(
+    run: Run, experiment: Experiment, weights: Mapping[str, Array], evaluation: Mapping[str, Any]
+) -> Page:
+    """`evaluation` is the final kind, of these weights."""
+    config, origin = experiment.config, run.path / "run.json"
+    about = read_record(inputs.read_file(origin, "the run's record"), origin)
+    with styled():
+        sections = _scored(experiment, weights, evaluation) if experiment.has_environment else {}
+        sections["Training"] = [
+            *training_pair_exhibits(evaluation),
+            *training_exhibits(run.metrics, evaluation),
+        ]
+    facts = [f"{config.method} on {config.task_name}", f"seed {config.seed}"]
+    steps = f"steps from {data.path.name}" if (data := experiment.dataset) else "environment steps"
+    for key, what in (("updates", "updates"), ("env_steps", steps)):
+        if key in evaluation:
+            facts.append(f"{evaluation[key]:,} {what}")
+    notices = [] if experiment.has_environment else [NO_ENVIRONMENT]
+    if evaluation.get("updates", 0) < config.budget.updates:
+        notices.append(
+            f"This run has not finished its {config.budget.updates:,} updates. "
+            "The page shows its latest checkpoint."
+        )
+    versions = (f"{package} {version}" for package, version in about["versions"].items())
+    listings = {
+        "Configuration": yaml_text.dump(experiment.document()),
+        "Hardware and package versions": "\n".join([about["hardware"], *versions]),
+    }
+    subtitle = " · ".join(facts)
+    return Page(about["name"], subtitle, sections, headline(evaluation), notices, listings)
+
+
+def _scored(
+    experiment: Experiment, weights: Mapping[str, Array], evaluation: Mapping[str, Any]
+) -> dict[str, list[Exhibit]]:
+    evaluator = Evaluator(experiment)
+    evaluator.policy.load(weights)
+    scoring = evaluator.task.scoring
+    results = success_exhibits(evaluation, experiment.choice.short_name, scoring)
+    results += consistency_exhibits(evaluation)
+    by_domain = domain_exhibits(evaluation) if evaluator.domains else []
+    return {
+        "Results": results + by_domain if scoring.ends_at_goal else by_domain + results,
+        "Perception": perception(evaluator) if evaluator.domains else [],
+        "Behaviour": behaviour(evaluator, evaluation),
+    }

@@ -1,0 +1,98 @@
+"""Checkpoints: one safetensors file each, with a checksum, and nothing pickled."""
+
+import json
+import logging
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from farreach.core.errors import InputError
+from farreach.core.options import from_json
+from farreach.core.policy import LearnerState
+from farreach.core.staging import Stage
+from farreach.core.task import Array, TaskSpec
+from farreach.rundir.run import FORMAT, read_record
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """It describes its own policy, so that loading one needs no simulator."""
+
+    method: str
+    agent: Mapping[str, Any]
+    spec: TaskSpec
+    learner: LearnerState
+    tally: Mapping[str, Any]  # the coordinator's counters
+    logged: list[int]  # the tickets that the durable log held
+
+
+def save(checkpoint: Checkpoint, run: Path, stage: Stage, keep: int) -> None:
+    learner = checkpoint.learner
+    record = vars(checkpoint) | {"spec": asdict(checkpoint.spec), "learner": learner.updates}
+    arrays = {f"method.{name}": values for name, values in learner.tensors.items()}
+    if learner.goals is not None:
+        arrays["goals"] = np.ascontiguousarray(learner.goals)
+    arrays["record"] = np.frombuffer(json.dumps({"format": FORMAT} | record).encode(), np.uint8)
+    arrays["checksum"] = np.array([_checksum(arrays)])
+    path = run / "checkpoints" / f"{learner.updates:010d}.safetensors"
+    path.parent.mkdir(exist_ok=True)
+    stage.write(path, safetensors.numpy.save(arrays))
+    # One that is named as newer than this is damaged, or the run would have resumed from it.
+    sound = [each for each in _paths(run) if each <= path]
+    for stale in set(_paths(run)) - set(sound[:keep]):
+        stage.remove(stale)
+
+
+def newest(run: Path) -> Checkpoint | None:
+    """The newest that is whole; None if the run has none. Raises `InputError` if none is whole."""
+    paths = _paths(run)
+    for path in paths:
+        try:
+            return _read(path)
+        except (safetensors.SafetensorError, KeyError, OSError) as error:
+            logger.warning("Checkpoint %s is damaged (%s); trying the one before.", path, error)
+    if paths:
+        raise InputError(f"Every checkpoint in {paths[0].parent} is damaged. Restore one.")
+    return None
+
+
+def require_newest(run: Path) -> Checkpoint:
+    if checkpoint := newest(run):
+        return checkpoint
+    raise InputError(f"{run} has no checkpoint yet. Let it train, or `farreach resume` it.")
+
+
+def _paths(run: Path) -> list[Path]:
+    return sorted(run.glob("checkpoints/[0-9]*.safetensors"), reverse=True)
+
+
+def _checksum(arrays: Mapping[str, Array]) -> int:
+    total = 0
+    for name, values in sorted(arrays.items()):
+        label = f"{name} {values.dtype} {values.shape}".encode()
+        total = zlib.crc32(values.tobytes(), zlib.crc32(label, total))
+    return total
+
+
+def _read(path: Path) -> Checkpoint:
+    arrays = safetensors.numpy.load(path.read_bytes())
+    if arrays.pop("checksum")[0] != _checksum(arrays):
+        raise safetensors.SafetensorError("wrong checksum")
+    record = read_record(arrays.pop("record").tobytes(), path)
+    goals = arrays.pop("goals", None)
+    tensors = {name.removeprefix("method."): values for name, values in arrays.items()}
+    return Checkpoint(
+        method=record["method"],
+        agent=record["agent"],
+        spec=from_json(TaskSpec, record["spec"]),
+        learner=LearnerState(record["learner"], tensors, goals),
+        tally=record["tally"],
+        logged=record["logged"],
+    )

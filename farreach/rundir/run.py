@@ -1,0 +1,61 @@
+"""A run directory, for reading."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from farreach.core.errors import InputError
+
+FORMAT = 1  # of `metrics.jsonl`, `evaluation.json` and `run.json`
+
+
+@dataclass(frozen=True)
+class Run:
+    """The files of a run, finished or not."""
+
+    path: Path
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "path", Path(self.path).expanduser())
+        if not self.config_path.is_file():
+            raise InputError(
+                f"{self.path} is not a run directory: it has no config.yaml. "
+                "Give the folder that `farreach train` printed."
+            )
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @property
+    def config_path(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def report_path(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def evaluation(self) -> dict[str, Any] | None:
+        """The content of `evaluation.json`, or None until the run has finished."""
+        path = self.path / "evaluation.json"
+        return read_record(path.read_bytes(), path) if path.exists() else None
+
+    @property
+    def metrics(self) -> list[dict[str, Any]]:
+        """The records of `metrics.jsonl`. A last line that a crash cut short is left out."""
+        path = self.path / "metrics.jsonl"
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+        return [read_record(line, path) for line in lines]
+
+
+def read_record(text: bytes | str, origin: Path) -> dict[str, Any]:
+    """A JSON object in a format that this release knows."""
+    try:
+        record: dict[str, Any] = json.loads(text)
+        version = record["format"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{origin} is damaged: {error}.") from None
+    if version != FORMAT:
+        raise InputError(f"{origin} has format {version!r}, not {FORMAT}. Upgrade farreach.")
+    return record

@@ -1,0 +1,223 @@
+"""Scores a policy's weights on start-goal pairs that every method and seed shares."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from farreach.actors.evaluation import (
+    Outcomes,
+    Steering,
+    at_random,
+    idle,
+    join,
+    openings,
+    run_episodes,
+    select,
+)
+from farreach.actors.walks import DISCOUNT, Walks, walk
+from farreach.analysis.measures.consistency import bellman_error, triangle_violations
+from farreach.analysis.measures.horizon import (
+    Bin,
+    Invariance,
+    doublings,
+    invariance,
+    mean_eta,
+    reach,
+    success_by_distance,
+)
+from farreach.analysis.measures.intervals import wilson
+from farreach.analysis.measures.latents import chance_error, latent_error_rate, probe_error
+from farreach.config.experiment import Experiment
+from farreach.core.policy import Policy, Tabulating
+from farreach.core.streams import draw_seed, stream
+from farreach.core.task import Array, Bisecting, DomainLabel, Drifting, Pairs, Task
+
+PROBE_STATES = 500
+TRIANGLE_STATES = 48
+GRID_BATCH = 1024
+OUTSIDE_BASELINE = 64  # episodes of the random policy, which run to the limit in Python
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """The same states, as each evaluated domain shows them."""
+
+    states: Array
+    pictures: list[Array]
+
+
+class Trial:
+    """A fixed set of pairs, and what the baselines score on it."""
+
+    def __init__(self, task: Task, episodes: int, seed: int) -> None:
+        self.task, self.seed = task, seed
+        self.reset_seed = draw_seed(stream(seed, "evaluation resets"))
+        edges = task.scoring.edges
+        if task.scoring.terms:
+            draws = [(episodes, edges[0], math.inf)]
+        elif task.scoring.ends_at_goal:
+            draws = [(episodes, low, high) for low, high in pairwise(edges)]
+        else:  # the score is a mean error, so goals keep the task's own distribution
+            draws = [(episodes * (len(edges) - 1), edges[0], edges[-1])]
+        self.groups: list[Pairs] = [
+            task.evaluation_pairs(stream(seed, "evaluation pairs", index), *draw)
+            for index, draw in enumerate(draws)
+        ]
+        while task.scoring.terms and edges[-1] < self.groups[0].distance.max():
+            edges = (*edges, 2 * edges[-1])
+        self.edges = edges
+
+    def run(self, steering: Steering, domain: int = 0) -> Outcomes:
+        if self.task.spec.lattice:  # a step costs little more for all episodes than for one
+            groups, batch = [join(self.groups)], GRID_BATCH
+        else:
+            groups, batch = self.groups, None
+        return run_episodes(self.task, domain, groups, steering, self.reset_seed, batch=batch)
+
+    def bins(self, split: str, outcomes: list[Outcomes]) -> list[Bin]:
+        """Pooled over the outcomes of several domains."""
+        distance, success = join(self.groups).distance, np.stack([one.success for one in outcomes])
+        return success_by_distance(split, self.edges, distance, success)
+
+    def invariance(self, steering: Steering, direct: Outcomes) -> Invariance | None:
+        """On a bin's worth of pairs from beyond the first bin, in the first domain."""
+        task, edges, count = self.task, self.task.scoring.edges, len(self.groups[0])
+        if not isinstance(task, Bisecting) or not task.scoring.ends_at_goal:
+            return None
+        first = min(1, len(self.groups) - 1)
+        rows = np.arange(first * count, len(direct.success), len(self.groups) - first)
+        waypoints = partial(task.midpoints, rng=stream(self.seed, "midpoints"))
+        pairs = select(join(self.groups), rows)
+        guided = run_episodes(task, 0, [pairs], steering, self.reset_seed, waypoints)
+        return invariance(edges[first], edges[-1], direct.success[rows], guided.success)
+
+    # A baseline looks at nothing and domains share their physics, so one domain speaks for all.
+
+    @cached_property
+    def random_bins(self) -> list[Bin]:
+        steering = at_random(self.task.spec, stream(self.seed, "random policy"))
+        if self.task.scoring.terms:
+            pairs = select(self.groups[0], slice(OUTSIDE_BASELINE))
+            success = run_episodes(self.task, 0, [pairs], steering, self.reset_seed).success
+            return success_by_distance("train", self.edges, pairs.distance, success[None])
+        return self.bins("train", [self.run(steering)])
+
+    @cached_property
+    def idle_error(self) -> float:
+        return float(self.run(idle(self.task.spec)).error.mean())
+
+
+class Evaluator:
+    def __init__(self, experiment: Experiment) -> None:
+        config = experiment.config
+        self.task = experiment.build_task()
+        self.policy: Policy = experiment.method.build_policy(config.agent, self.task.spec)
+        self.config = config.evaluation
+        self.domains: dict[int, DomainLabel] = {
+            index: label
+            for index, label in enumerate(self.task.scoring.domains)
+            if label.split in ("train", self.config.held_out)
+        }
+        held_out = [index for index, label in self.domains.items() if label.split != "train"]
+        self.shown_domains = held_out or [0]  # in which reports and videos show the policy
+        self._trials: dict[int, Trial] = {}
+        self._gallery: Gallery | None = None
+
+    def evaluate(self, weights: Mapping[str, Array], final: bool) -> dict[str, Any]:
+        """Plain JSON, as docs/evaluation.md describes it. The same weights give the same answer."""
+        self.policy.load(weights)
+        scoring = self.task.scoring
+        trial = self.trial(self.config.episodes if final else self.config.interim_episodes)
+        splits = {index: label.split for index, label in self.domains.items()} or {0: "train"}
+        outcomes = {index: trial.run(self.policy.towards, index) for index in splits}
+        bins = {
+            split: trial.bins(split, [outcomes[at] for at in splits if splits[at] == split])
+            for split in dict.fromkeys(splits.values())
+        }
+        eta = mean_eta(doublings(bins["train"]))
+        unbounded = None if eta is None else math.isinf(reach(eta))
+        pooled = join(list(outcomes.values()))
+        result: dict[str, Any] = {
+            "unit": scoring.unit,
+            "train_radius": scoring.train_radius,
+            "bins": [bin for split in bins.values() for bin in split],
+            "doublings": [step for split in bins.values() for step in doublings(split)],
+            "eta": eta,
+            "reach": None if eta is None or unbounded else reach(eta),
+            "reach_unbounded": unbounded,
+            "episodes": len(pooled.success),
+            "unstable": int(pooled.unstable.sum()),
+        }
+        if scoring.terms:
+            trained = np.stack([outcomes[at].success for at in splits if splits[at] == "train"])
+            result["success"] = float(trained.mean())
+            result["interval"] = wilson(trained.sum() / len(trained), trained.shape[1])
+            result["terms"] = scoring.terms
+        if final:
+            result["random_bins"] = trial.random_bins
+            result["invariance"] = trial.invariance(self.policy.towards, outcomes[0])
+        if self.domains:
+            result |= self._by_domain(outcomes) | {"idle_error": trial.idle_error}
+            if final and isinstance(self.task, Drifting) and (drift := self.task.drift()):
+                result["drift"] = drift
+        elif not scoring.ends_at_goal:
+            result |= {"error": float(pooled.error.mean()), "idle_error": trial.idle_error}
+        return result | self._consistency()
+
+    def trial(self, episodes: int) -> Trial:
+        if episodes not in self._trials:
+            self._trials[episodes] = Trial(self.task, episodes, self.config.seed)
+        return self._trials[episodes]
+
+    def gallery(self, count: int) -> Gallery:
+        """States drawn as the task draws its goals, since its starts may all be the same."""
+        rng, edges = stream(self.config.seed, "probe states"), self.task.scoring.edges
+        pairs = self.task.evaluation_pairs(rng, count, edges[0], edges[-1])
+        seed, pairs = draw_seed(rng), replace(pairs, start=pairs.goal)
+        pictures, states, _ = zip(
+            *(openings(self.task, index, pairs, seed) for index in self.domains), strict=True
+        )
+        return Gallery(states[0], list(pictures))
+
+    def close(self) -> None:
+        """Frees what is kept between evaluations. No simulation outlives the call that made it."""
+        self._trials.clear()
+        self._gallery = None
+
+    @cached_property
+    def _walks(self) -> Walks:
+        return walk(self.task, self.config.critic_batch, stream(self.config.seed, "walks"))
+
+    def _consistency(self) -> dict[str, float | None]:
+        error = violations = None
+        if isinstance(self.policy, Tabulating):
+            table, some = self.policy.distance_table, slice(TRIANGLE_STATES)
+            if not self.task.spec.pixels:
+                walks = self._walks
+                here, there = table(walks.first, walks.goals), table(walks.second, walks.goals)
+                error = bellman_error(here, there, walks.arrived, DISCOUNT)
+                violations = triangle_violations(table(walks.later[some], walks.goals[some]))
+            elif self._gallery and self.task.spec.goal_shape is None:
+                pictures = self._gallery.pictures[0][some]
+                violations = triangle_violations(table(pictures, pictures))
+        return {"bellman_error": error, "triangle_violations": violations}
+
+    def _by_domain(self, outcomes: Mapping[int, Outcomes]) -> dict[str, Any]:
+        gallery = self._gallery = self._gallery or self.gallery(PROBE_STATES)
+        latents = [self.policy.embed(pictures) for pictures in gallery.pictures]
+        domains = [
+            {
+                "name": label.name,
+                "split": label.split,
+                "error": float(outcomes[index].error.mean()),
+                "ler": latent_error_rate(seen, latents[0]),
+                "probe": probe_error(seen, latents[0], gallery.states),
+            }
+            for (index, label), seen in zip(self.domains.items(), latents, strict=True)
+        ]
+        return {"domains": domains, "chance_probe": chance_error(gallery.states)}

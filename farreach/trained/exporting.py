@@ -1,0 +1,135 @@
+"""A trained policy as an ONNX file. docs/export.md describes the file."""
+
+import inspect
+import io
+import json
+import os
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+import farreach
+from farreach import learners
+from farreach.core import extras
+from farreach.core.errors import InputError
+from farreach.learners.base.agent import Agent
+from farreach.learners.base.graph import Graph
+from farreach.rundir.output import write_file
+from farreach.rundir.run import Run
+from farreach.trained.loading import restore
+
+FORMAT = 1  # of the contract
+OPSET = 18
+
+
+def export(run: Run | str | os.PathLike[str], out: str | os.PathLike[str]) -> Path:
+    """Write the policy and the distance of a run's newest checkpoint as one ONNX file."""
+    path = Path(out).expanduser()
+    if path.suffix.lower() != ".onnx":
+        raise InputError(f"--out must end in .onnx, unlike {path}.")
+    extras.require("onnx", "Exporting")
+    agent, checkpoint = restore(run)
+    write_file(path, to_onnx(agent, checkpoint.method, checkpoint.learner.updates))
+    return path
+
+
+def to_onnx(agent: Agent, method: str, updates: int) -> bytes:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to Microsoft
+    import onnxruntime
+
+    name = method.rpartition(":")[2]
+    if agent.samples and type(agent).logits is Agent.logits:
+        remedy = "Export a method that learns."
+        if name != method:
+            remedy = "Give its Agent `logits(codes, goal_codes)`."
+        raise InputError(
+            f"{name} cannot be exported: it draws its actions, and does not say how. {remedy}"
+        )
+    about = {"farreach": farreach.__version__, "method": name, "updates": updates}
+    graph = Graph(agent).eval()
+    contract: dict[str, Any] = {"format": FORMAT} | about | _contract(agent)
+    try:
+        content = _described(_trace(graph, contract), contract)
+        # An operator may convert, and yet have no kernel for its types or fix the batch size.
+        session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+        blanks = [blank.numpy() for blank in graph.blank_inputs(3)]
+        session.run(None, dict(zip(contract["inputs"], blanks, strict=True)))
+    except Exception as error:  # torch's and ONNX Runtime's errors have no common base
+        said = re.split(r"\.\s|\n", str(error).strip())[0].rstrip(".")
+        raise InputError(
+            f"{name} cannot be exported: {said}. An Agent's encode, act, gap and logits must be "
+            "torch operations that ONNX has, with no NumPy, no `len(codes)` and no branch on a "
+            "tensor's value."
+        ) from error
+    return content
+
+
+def _trace(graph: Graph, contract: dict[str, Any]) -> bytes:
+    content = io.BytesIO()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        torch.onnx.export(
+            graph,
+            graph.blank_inputs(7),
+            content,  # type: ignore[arg-type]
+            input_names=list(contract["inputs"]),
+            output_names=list(contract["outputs"]),
+            dynamic_axes={name: {0: "batch"} for name in contract["inputs"] | contract["outputs"]},
+            opset_version=OPSET,
+            keep_initializers_as_inputs=True,  # or equal weights are merged, whatever their types
+            dynamo=False,  # that exporter takes many times as long
+        )
+    # A trace keeps what Python did with these inputs. Our own code reads only sizes of layers.
+    trusted = [Path(inspect.getfile(each)).resolve().parent for each in (learners, torch)]
+    for each in caught:
+        file, said = Path(each.filename).resolve(), str(each.message)
+        doubt = each.category.__name__ == "TracerWarning" and "as constants" not in said
+        if doubt and not any(map(file.is_relative_to, trusted)):
+            raise ValueError(f"{file.name}, line {each.lineno}: {said}")
+    return content.getvalue()
+
+
+def _described(content: bytes, contract: dict[str, Any]) -> bytes:
+    import onnx
+
+    model = onnx.load_from_string(content)
+    for ends, described in ((model.graph.input, "inputs"), (model.graph.output, "outputs")):
+        del ends[:]  # a trace lists weights, leaves out unused inputs, and lacks some sizes
+        for name, end in contract[described].items():
+            kind = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(end["dtype"]))
+            ends.append(onnx.helper.make_tensor_value_info(name, kind, end["shape"]))
+    model.metadata_props.add(key="farreach", value=json.dumps(contract))
+    written: bytes = model.SerializeToString()
+    return written
+
+
+def _contract(agent: Agent) -> dict[str, Any]:
+    spec, size = agent.spec, agent.spec.action_size
+    state = {"dtype": "float32", "meaning": "as the environment gives it, not normalised"}
+    picture = {"dtype": "uint8", "meaning": "RGB from 0 to 255, as (height, width, 3)"}
+    observation = {"shape": ["batch", *spec.observation_shape]} | (
+        picture if spec.pixels else state
+    )
+    goal = {"shape": ["batch", *spec.goal_shape]} | state if spec.goal_shape else observation
+    action: dict[str, Any]
+    if spec.discrete:
+        first = int(spec.action_low[0]) if spec.action_low else 0
+        action = {"shape": ["batch"], "dtype": "int64", "low": first, "high": first + size - 1}
+    else:
+        low, high = spec.action_low or [-1.0] * size, spec.action_high or [1.0] * size
+        action = {"shape": ["batch", size], "dtype": "float32", "low": low, "high": high}
+    outputs = {
+        "action": action | {"meaning": "the best action, in the environment's units"},
+        "distance": {"shape": ["batch"], "dtype": "float32", "meaning": "the learned distance"},
+    }
+    if agent.samples:
+        meaning = "of each action from `low` up; the policy was evaluated by drawing from them"
+        outputs["probabilities"] = {
+            "shape": ["batch", size],
+            "dtype": "float32",
+            "meaning": meaning,
+        }
+    return {"inputs": {"observation": observation, "goal": goal}, "outputs": outputs}

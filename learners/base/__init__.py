@@ -1,0 +1,1 @@
+"""What every method is built on, and the loop that updates it."""

@@ -1,0 +1,89 @@
+"""The part of a method that acts: tensors inside, the `Policy` protocol outside."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from farreach.core.policy import Controller
+from farreach.core.task import Array, TaskSpec
+
+
+class Agent(nn.Module, ABC):
+    """Takes raw observations and goals, so its normaliser and encoder are among its weights."""
+
+    def __init__(self, spec: TaskSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        # A policy that is a distribution, as Boltzmann's on a grid is, always acts by `explore`.
+        self.samples = spec.discrete
+        self._chance = np.random.default_rng(0)
+
+    @abstractmethod
+    def encode(self, observations: Tensor) -> Tensor:
+        """Raw observations to codes of shape (batch, size)."""
+
+    def encode_goal(self, goals: Tensor) -> Tensor:
+        return self.encode(goals)
+
+    @abstractmethod
+    def act(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
+        """The best actions, with no randomness."""
+
+    @abstractmethod
+    def gap(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
+        """The learned distance, of shape (batch,)."""
+
+    @abstractmethod
+    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
+        """The exploration rule: a controller for training episodes. It runs without gradients."""
+
+    def logits(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
+        """For export, if it `samples`: the log chances of `explore`'s draws, up to a constant."""
+        raise NotImplementedError
+
+    def load(self, weights: Mapping[str, Array]) -> None:
+        self.load_state_dict({name: tensor(value) for name, value in weights.items()})
+        self._chance = np.random.default_rng(0)  # so that the same weights score the same
+
+    @torch.no_grad()
+    def towards(self, goals: Array, rng: np.random.Generator | None = None) -> Controller:
+        goal_codes = self.encode_goal(tensor(goals))
+        if rng is None and self.samples:
+            rng = self._chance
+
+        def best(observations: Array) -> Array:
+            return self.act(self.encode(tensor(observations)), goal_codes).numpy()
+
+        return torch.no_grad()(best if rng is None else self.explore(goal_codes, rng))
+
+    @torch.no_grad()
+    def distance(self, observations: Array, goals: Array) -> Array:
+        return self.gap(self.encode(tensor(observations)), self.encode_goal(tensor(goals))).numpy()
+
+    @torch.no_grad()
+    def distance_table(self, observations: Array, goals: Array) -> Array:
+        codes, goal_codes = self.encode(tensor(observations)), self.encode_goal(tensor(goals))
+        rows = [
+            self.gap(part.repeat_interleave(len(goals), dim=0), goal_codes.repeat(len(part), 1))
+            for part in codes.split(16)  # what fits a CPU's cache
+        ]
+        return torch.cat(rows).reshape(len(codes), len(goals)).numpy()
+
+    @torch.no_grad()
+    def embed(self, observations: Array) -> Array:
+        return self.encode(tensor(observations)).numpy()
+
+
+def tensor(values: Array) -> Tensor:
+    """A copy in torch's types: arrays that came through Ray are read-only."""
+    dtype = np.float32 if values.dtype.kind == "f" else values.dtype
+    return torch.from_numpy(np.array(values, dtype=dtype, order="C"))
+
+
+def boltzmann(costs: Tensor, temperature: float, rng: np.random.Generator) -> Array:
+    """For each row, a column drawn in proportion to `exp(−cost / temperature)`."""
+    drawn: Array = (rng.gumbel(size=costs.shape) - costs.numpy() / temperature).argmax(axis=1)
+    return drawn

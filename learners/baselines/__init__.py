@@ -1,0 +1,1 @@
+"""The methods for states that `cqm` is compared with."""

@@ -1,0 +1,91 @@
+"""What `crl`, `cmd1` and `qrl` share in training: calibration, and the actor."""
+
+import math
+from abc import abstractmethod
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from farreach.core.batches import Request
+from farreach.core.errors import InputError
+from farreach.core.task import TaskSpec
+from farreach.learners.base.method import Batches, Context, Method, Phase
+from farreach.learners.base.optimiser import Optimiser
+from farreach.learners.baselines.critic_agent import Critic, CriticAgent, CriticConfig
+from farreach.learners.networks.inputs import Inputs, calibration_sample
+from farreach.learners.sac.agent import squash
+
+C = TypeVar("C", bound=CriticConfig)
+
+
+class CriticMethod(Method[C]):
+    policy: CriticAgent
+
+    def __init__(self, config: C, spec: TaskSpec, context: Context) -> None:
+        super().__init__(config, spec, context)
+        self.policy = self.build_policy(config, spec)
+        schedule = config.learning_rate, context.group, context.updates
+        self.optimiser = Optimiser(self.policy.critic.parameters(), *schedule)
+        if not spec.discrete:
+            self.log_temperature = nn.Parameter(torch.tensor([math.log(config.temperature)]))
+            trained = [*self.policy.actor.parameters(), self.log_temperature]
+            self.actor_optimiser = Optimiser(trained, *schedule)
+
+    @classmethod
+    def build_policy(cls, config: C, spec: TaskSpec) -> CriticAgent:
+        if spec.pixels:
+            raise InputError(
+                f"The method {cls.__name__.lower()} learns from states. "
+                "For pictures, use pa-sf or skew-fit."
+            )
+        inputs = Inputs(config, spec)
+        return CriticAgent(config, spec, inputs, cls.build_critic(config, spec, inputs.size))
+
+    @classmethod
+    @abstractmethod
+    def build_critic(cls, config: C, spec: TaskSpec, code_size: int) -> Critic: ...
+
+    @abstractmethod
+    def request(self) -> Request:
+        """The batch that `train_on` gets as `steps`."""
+
+    @abstractmethod
+    def train_on(self, batches: Batches) -> dict[str, Tensor]: ...
+
+    def phase(self, update: int) -> Phase:
+        if update == 0:
+            sample = calibration_sample(self.config.batch_size)
+            return Phase("calibrate", 1, {"sample": sample}, self._calibrate)
+        return Phase("train", self.context.updates, {"steps": self.request()}, self.train_on)
+
+    def unrelated(self, rows: Tensor, shift: int = 1) -> Tensor:
+        """For each of this learner's rows, another from the whole batch."""
+        group = self.context.group
+        return group.gather(rows).roll(shift, dims=0).chunk(group.size)[group.rank]
+
+    def train_actor(self, codes: Tensor, goal_codes: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        """Minimises `α log π + d`, with α tuned to an entropy of −½ for each dimension.
+
+        `targets` are the critic's latents of `goal_codes`, which are later in the same episodes.
+        """
+        if self.spec.discrete:
+            return {}
+        config, policy, rows = self.config, self.policy, self.context.group.rows(codes)
+        swapped = (rows < config.random_goals * config.batch_size)[:, None]
+        goal_codes, targets = (
+            torch.where(swapped, self.unrelated(own), own) for own in (goal_codes, targets.detach())
+        )
+        mean, log_std = policy.gaussian(codes, goal_codes)
+        noise = torch.randn(mean.shape, generator=self.context.generator, device=mean.device)
+        actions, log_density = squash(mean, log_std, noise)
+        entropy, temperature = -log_density.mean(), self.log_temperature[0].detach().exp()
+        distance = policy.critic.head(policy.critic.source(codes, actions), targets).mean()
+        loss = distance - temperature * entropy
+        surplus = entropy.detach() + self.spec.action_size / 2
+        self.actor_optimiser.minimise(loss + self.log_temperature[0] * surplus)
+        return {"actor": loss.detach(), "entropy": entropy.detach(), "temperature": temperature}
+
+    def _calibrate(self, batches: Batches) -> dict[str, Tensor]:
+        self.policy.inputs.calibrate(batches["sample"], self.context.group)
+        return {}

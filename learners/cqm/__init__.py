@@ -1,0 +1,1 @@
+"""The contrastive quasimetric critic, from states and from pictures."""

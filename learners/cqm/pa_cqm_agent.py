@@ -1,0 +1,49 @@
+"""How `pa-cqm` acts: an agent for states, on the latents of pictures."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from farreach.core.policy import Controller
+from farreach.core.task import Array, TaskSpec
+from farreach.learners.base.agent import Agent, tensor
+from farreach.learners.encoders.keypoints import KeypointEncoder
+
+_NEAR = 2.0  # steps from the goal's latent, in every coordinate, within which it is homed in on
+_HOMING_GAIN = 0.7  # below 1, so that a latent whose scale is off does not overshoot for ever
+
+
+class PictureAgent(Agent):
+    """A code is the latent followed by the pilot's code of it."""
+
+    def __init__(self, spec: TaskSpec, encoder: KeypointEncoder, pilot: Agent) -> None:
+        super().__init__(spec)
+        self.encoder, self.pilot = encoder.requires_grad_(False), pilot
+        (self._size,) = pilot.spec.observation_shape
+
+    def encode(self, observations: Tensor) -> Tensor:
+        latents = self.encoder(observations)
+        return torch.cat([latents, self.pilot.encode(latents)], dim=1)
+
+    def encode_goal(self, goals: Tensor) -> Tensor:
+        latents = self.encoder(goals)
+        return torch.cat([latents, self.pilot.encode_goal(latents)], dim=1)
+
+    def gap(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
+        return self.pilot.gap(codes[:, self._size :], goal_codes[:, self._size :])
+
+    def act(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
+        """The pilot's full-speed actions would jitter about the goal, so the last are direct."""
+        piloted = self.pilot.act(codes[:, self._size :], goal_codes[:, self._size :])
+        left = goal_codes[:, : self._size] - codes[:, : self._size]
+        homing = (_HOMING_GAIN * left[:, : self.spec.action_size]).clamp(-1, 1)
+        return homing.where(left.abs().amax(dim=1, keepdim=True) < _NEAR, piloted)
+
+    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
+        noisy = self.pilot.explore(goal_codes[:, self._size :], rng)
+        return lambda observations: noisy(self.embed(observations))
+
+    @torch.no_grad()
+    def embed(self, observations: Array) -> Array:
+        latents: Array = self.encoder(tensor(observations)).numpy()
+        return latents

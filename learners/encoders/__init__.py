@@ -1,0 +1,1 @@
+"""Networks that read observations, and those that draw them again."""

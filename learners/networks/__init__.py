@@ -1,0 +1,1 @@
+"""Networks for states, which several methods share."""

@@ -1,0 +1,1 @@
+"""One soft actor-critic, for every method that needs one."""

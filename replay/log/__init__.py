@@ -1,0 +1,1 @@
+"""The durable log: its records, and a file for each store."""

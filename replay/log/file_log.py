@@ -1,0 +1,68 @@
+"""The durable log as files in the run directory."""
+
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from farreach.core.staging import Stage
+from farreach.replay.log.records import Contents, Entry, LogError
+
+
+@dataclass(frozen=True)
+class FileLog:
+    """A record a file, and for each shard a mark of how far it has trimmed."""
+
+    folder: Path
+    stage: Stage  # the driver's; its shards' stages lie inside, and are revoked with it
+    shard: int | None = None
+
+    def admit(self, shard: int, incarnation: int) -> "FileLog":
+        with self._explained():
+            self.folder.mkdir(exist_ok=True)
+            for earlier in self.stage.folder.glob(f"shard-{shard}.*"):
+                Stage(earlier).revoke()
+            stage = Stage(self.stage.folder / f"shard-{shard}.{incarnation}")
+            stage.folder.mkdir()
+        return FileLog(self.folder, stage, shard)
+
+    def contents(self) -> Contents:
+        with self._explained():
+            self.stage.folder.stat()  # the first thing that a shard on another node tries
+            entries = sorted(Entry.named(path.stem) for path in self.folder.glob("[0-9]*.npz"))
+            marks = [int(path.read_text()) for path in self.folder.glob("trimmed-*")]
+        return Contents(entries, max(marks, default=-1))
+
+    def read(self, entry: Entry) -> bytes:
+        with self._explained():
+            return (self.folder / f"{entry.name}.npz").read_bytes()
+
+    def append(self, entry: Entry, record: bytes) -> None:
+        with self._explained():
+            self.stage.write(self.folder / f"{entry.name}.npz", record)
+
+    def trim(self, entries: Sequence[Entry]) -> None:
+        mark = self.folder / f"trimmed-{self.shard}"
+        with self._explained():
+            earlier = int(mark.read_text()) if mark.exists() else -1
+            self.stage.write(mark, str(max(earlier, max(entries).ticket)).encode())
+            for entry in entries:
+                self.stage.remove(self.folder / f"{entry.name}.npz")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError) as error:
+            if not self.stage.folder.is_dir():
+                raise LogError(
+                    f"A process on {socket.gethostname()} has no hold on {self.folder.parent}. "
+                    "Either another has taken its place, or its node does not mount that "
+                    "directory: mount it on every node, or set replay.redis_url."
+                ) from None
+            reason = getattr(error, "strerror", error)
+            raise LogError(
+                f"Cannot use the durable log in {self.folder}: {reason}. "
+                "What was acknowledged is kept: mend that, then resume the run."
+            ) from None

@@ -1,0 +1,89 @@
+import threading
+from contextlib import closing
+from urllib.request import urlopen
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from farreach.config.schema import Metrics
+from farreach.core.errors import InputError
+from farreach.deploy.monitoring.exporter import Exporter
+from farreach.deploy.monitoring.status import Status
+
+NAME = 'a "run"\\ of\nmine'
+
+
+def scrape(url):
+    with urlopen(url, timeout=10) as answer:
+        families = text_string_to_metric_families(answer.read().decode())
+    return [sample for family in families for sample in family.samples]
+
+
+def evaluation(*successes):
+    bins = [
+        {"split": "unseen", "low": 4.0 * at, "high": 4.0 * at + 4, "success": success}
+        for at, success in enumerate(successes)
+    ]
+    domain = {"name": NAME, "split": "unseen", "error": 0.04, "ler": None, "probe": 0.02}
+    return {"bins": bins, "eta": None, "domains": [domain], "idle_error": 0.1}
+
+
+@pytest.fixture
+def exporter():
+    with closing(Exporter(Metrics())) as running:
+        running.status = Status(NAME, budget=10, evaluation=evaluation(1.0, 0.25, None))
+        yield running
+
+
+def test_success_is_labelled_by_distance_text_stays_text_and_undefined_is_absent(exporter):
+    samples = scrape(exporter.url)
+
+    def named(name):
+        return [(each.labels, each.value) for each in samples if each.name == f"farreach_{name}"]
+
+    labels = {"run": NAME, "split": "unseen"}
+    assert named("eval_success_ratio") == [
+        (labels | {"distance_low": "0", "distance_high": "4"}, 1.0),
+        (labels | {"distance_low": "4", "distance_high": "8"}, 0.25),
+    ]
+    assert named("eval_far_success_ratio") == [(labels, 0.25)]
+    assert named("eval_error") == [(labels | {"domain": NAME}, 0.04)]
+    assert named("eval_eta") == named("eval_latent_error_rate") == []
+    assert [value for _, value in named("restarts_total")] == [0] * 4
+
+
+def test_a_finished_run_waits_for_one_more_scrape_only_if_it_was_being_scraped(exporter):
+    exporter.linger()
+    scrape(exporter.url)
+    exporter.status.finished = True
+    waiting = threading.Thread(target=exporter.linger)
+    waiting.start()
+    waiting.join(0.5)
+    assert waiting.is_alive()
+    scrape(exporter.url)
+    waiting.join(20)
+    assert not waiting.is_alive()
+
+
+def test_a_port_in_use_is_named(exporter):
+    port = int(exporter.url.split(":")[2].split("/")[0])
+    with pytest.raises(InputError, match=rf"{port}.*metrics\.port"):
+        Exporter(Metrics(port=port))
+
+
+def test_invariance_consistency_and_an_unbounded_reach_are_served(exporter):
+    exporter.status.evaluation |= {
+        "reach_unbounded": True,
+        "invariance": {"direct": 0.2, "waypoints": 0.8, "ratio": 0.25},
+        "bellman_error": 1.5,
+        "triangle_violations": 0.0,
+    }
+    served = {(each.name, each.labels.get("aim")): each.value for each in scrape(exporter.url)}
+    assert served.items() >= {
+        (("farreach_eval_reach", None), float("inf")),
+        (("farreach_eval_planning_invariance_ratio", None), 0.25),
+        (("farreach_eval_planning_success_ratio", "direct"), 0.2),
+        (("farreach_eval_planning_success_ratio", "waypoints"), 0.8),
+        (("farreach_eval_bellman_error", None), 1.5),
+        (("farreach_eval_triangle_violation_ratio", None), 0),
+    }

@@ -1,0 +1,70 @@
+import shutil
+import sys
+
+import pytest
+
+import farreach
+from farreach.deploy.monitoring.tensorboard_logger import Board
+from tests.tiny import MAZE
+
+events = pytest.importorskip(
+    "tensorboard.backend.event_processing.event_accumulator", reason="pip install tensorboard"
+)
+
+
+def curves(folder):
+    """All that the files hold: a reader that drops nothing by itself."""
+    reader = events.EventAccumulator(str(folder), purge_orphaned_data=False).Reload()
+    return {
+        tag: [(point.step, point.value) for point in reader.Scalars(tag)]
+        for tag in reader.Tags()["scalars"]
+    }
+
+
+def record(kind, updates, **more):
+    return {"kind": kind, "updates": updates, "env_steps": 2 * updates, "seconds": 1.0} | more
+
+
+def train(updates, loss):
+    return record("train", updates, losses={"critic": loss})
+
+
+def test_a_resumed_run_has_whole_curves_even_if_it_began_without_them(
+    finished_run, tmp_path, no_report
+):
+    assert not (finished_run.path / "tensorboard").exists()
+    path = shutil.copytree(finished_run.path, tmp_path / "run")
+    farreach.resume(path, {"metrics.tensorboard": True})
+    assert curves(path / "tensorboard")["loss/step"][-1][0] == 40
+    run = farreach.resume(path, {"metrics.tensorboard": True, "budget.updates": 50})
+    shown = curves(path / "tensorboard")
+    trained = [each for each in run.metrics if "step" in each.get("losses", ())]
+    assert trained[-1]["updates"] == 50
+    assert shown["loss/step"] == [
+        (each["updates"], pytest.approx(each["losses"]["step"])) for each in trained
+    ]
+    for bin in run.evaluation["bins"]:
+        curve = shown[f"success/train/{bin['low']:g}-{bin['high']:g}"]
+        assert curve[-1] == (50, pytest.approx(bin["success"]))
+
+
+def test_what_a_crash_undid_leaves_the_curves_and_other_files_stay(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    late = record("evaluation", 10, eta=0.5, reach=None)
+    board = Board(tmp_path, [train(10, 1), train(20, 2), late, train(30, 3)])
+    board.add(record("resume", 20))
+    assert curves(tmp_path)["loss/critic"] == [(10, 1), (20, 2)]
+    for each in (train(25, 4), record("evaluation", 25, eta=1), train(35, 5), train(20, 6)):
+        board.add(each)  # the last is from a learner that was replaced
+    board.close()
+    shown = curves(tmp_path)
+    assert (shown["loss/critic"], shown["evaluation/eta"]) == ([(10, 1), (20, 6)], [(10, 0.5)])
+    assert "evaluation/reach" not in shown
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_without_the_extra_a_run_is_refused_before_it_begins(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorboard", None)
+    with pytest.raises(farreach.InputError, match="pip install tensorboard"):
+        farreach.train("point-maze", MAZE | {"metrics.tensorboard": True}, out=tmp_path / "run")
+    assert not (tmp_path / "run" / "run.json").exists()

@@ -1,0 +1,79 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import farreach
+from farreach.core.task import TaskSpec
+from farreach.learners.cqm.method import CQM, CQMConfig
+
+RING = """
+#######
+#..>..#
+#.###.#
+#.....#
+#######
+"""
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cqm")
+    (folder / "ring.txt").write_text(RING)
+    keys = {
+        "runtime": "inline",
+        "learners.device": "cpu",
+        "task.maze": str(folder / "ring.txt"),
+        "task.train_radius": 2,
+        "agent.batch_size": 64,
+        "budget.updates": 900,
+        "budget.warmup_steps": 5000,
+        "budget.steps_per_update": 8,
+        "evaluation.episodes": 40,
+        "evaluation.interim": 0,
+    }
+    return farreach.train("point-maze", keys, out=folder / "run")
+
+
+def test_it_reaches_goals_far_beyond_those_it_trained_on(run):
+    bins = run.evaluation["bins"]
+    assert bins[-1]["low"] >= 2 * run.evaluation["train_radius"]
+    assert min(each["success"] for each in bins) >= 0.7
+
+
+def test_the_way_back_through_a_one_way_door_is_longer_and_is_taken(run):
+    policy, before, behind = farreach.load(run.path), (2, 1), (4, 1)
+    there, back = policy.distance([before, behind], [behind, before])
+    assert 5 < there < 15  # ten steps at full speed
+    assert back > 2 * there
+    assert policy.act([before, behind], [behind, before])[:, 0].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"observation_shape": (48, 48, 3), "pixels": True},
+        {"goal_shape": (1,)},
+        {"action_size": 8},
+    ],
+)
+def test_a_task_that_it_does_not_suit_is_refused(change):
+    spec = replace(TaskSpec((2,), None, False, 2, 40), **change)
+    with pytest.raises(farreach.InputError, match="cqm needs"):
+        CQM.build_policy(CQMConfig(), spec)
+
+
+def test_exploration_repeats_from_its_generator_and_keeps_its_direction():
+    policy, zeros = (
+        CQM.build_policy(CQMConfig(), TaskSpec((2,), None, False, 2, 40)),
+        np.zeros((500, 2)),
+    )
+
+    def actions(seed):
+        control = policy.towards(zeros, np.random.default_rng(seed))
+        return np.array([control(zeros)[:, 0] for _ in range(2)])
+
+    assert np.array_equal(actions(0), actions(0))
+    assert not np.array_equal(actions(0), actions(1))
+    assert np.abs(actions(0)).max() == 1
+    assert 0.85 < np.corrcoef(actions(0))[0, 1] < 0.99

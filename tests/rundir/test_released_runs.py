@@ -1,0 +1,133 @@
+"""Run directories that releases wrote must open whole, for good.
+
+Each archive in `released/` holds tiny runs, and in each an `expected.npz` with what its policy did.
+Logs have format 1 in `0.1.0` and 2 in `0.1.0-more`. So that the latter is small, its larger weights
+were rounded to powers of two before its policies were asked, and most of Adam's moments are zero.
+Those of `0.1.0-moments` are whole. `resumed.npz` has, for every run, up to 32 entries of each
+tensor that changed when the release itself resumed it for three updates.
+"""
+
+import functools
+import io
+import json
+import lzma
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import redis
+import safetensors.numpy
+
+import farreach
+from farreach.core.staging import Stage
+from farreach.rundir.checkpoints import require_newest, save
+from tests.command_line import command
+
+RELEASED = Path(__file__).parents[1] / "released"
+RUNS = {
+    "0.1.0": ("cqm-finished", "sac-stopped", "pa-sf-stopped"),
+    "0.1.0-more": (
+        *("cqm-ant", "cqm-grid", "cqm-outside", "cqm-support-offline"),
+        *("cqm-subgoals", "cqm-subgoals-pictures-discrete"),
+        *("pa-cqm", "pa-cqm-curved-scene", "pa-cqm-objects-neither"),
+        *("cmd1", "crl", "crl-mlp-grid", "qrl", "qrl-grid", "sac-grid", "sac-plain"),
+        *("random", "tabular", "tabular-relaxed"),
+        *("pa-sf-no-alignment-loss", "pa-sf-no-diff", "pa-sf-unaligned"),
+        *("dbc", "misa", "skew-fit", "skew-fit-rad"),
+    ),
+    "0.1.0-moments": (
+        *("greedy", "heading", "subgoal", "subgoal-pictures-discrete", "pa-cqm"),
+        *("sac", "sac-grid", "crl", "qrl"),
+    ),
+}
+
+
+@functools.cache
+def contents(release):
+    return lzma.decompress((RELEASED / f"{release}.tar.xz").read_bytes())
+
+
+def unpack(release, name, folder):
+    with tarfile.open(fileobj=io.BytesIO(contents(release))) as archive:
+        members = [member for member in archive if member.name.split("/")[0] == name]
+        archive.extractall(folder, members, filter="data")
+    return folder / name
+
+
+def resumed_by_the_release(release, name, run):
+    """Its tensors, with NaN where no entry was kept."""
+    stored = safetensors.numpy.load_file(max(run.path.glob("checkpoints/*.safetensors")))
+    tensors = {}
+    for tensor, index, value in np.load(RELEASED / "resumed.npz")[f"{release}/{name}"]:
+        blank = np.full(stored[f"method.{tensor.decode()}"].shape, np.nan)
+        tensors.setdefault(tensor.decode(), blank).flat[index] = value
+    return tensors
+
+
+def strays(before, after, expected):
+    """The tensors whose change differs from the release's by more than a twentieth."""
+
+    def length(name, values):
+        return np.sqrt(np.nansum((values[name] - expected[name]) ** 2))
+
+    return [name for name in expected if length(name, after) > 0.05 * length(name, before) + 1e-6]
+
+
+@pytest.mark.parametrize(("release", "name"), [(at, name) for at in RUNS for name in RUNS[at]])
+def test_its_policy_acts_as_it_did_and_it_trains_on_from_its_replay(
+    release, name, tmp_path, request
+):
+    if release != "0.1.0":
+        request.getfixturevalue("no_report")
+    run = farreach.Run(unpack(release, name, tmp_path))
+    policy, expected = farreach.load(run), np.load(run.path / "expected.npz")
+    pair = expected["observation"], expected["goal"]
+    assert policy.act(*pair) == pytest.approx(expected["action"], abs=1e-4)
+    assert policy.distance(*pair) == pytest.approx(expected["distance"], rel=1e-3, abs=1e-5)
+
+    before, start = run.metrics, require_newest(run.path)
+    weights, updates = resumed_by_the_release(release, name, run), before[-1]["updates"] + 3
+    assert farreach.resume(run, {"budget.updates": updates}).evaluation["updates"] == updates
+    assert run.metrics[: len(before)] == before
+    assert run.metrics[len(before)]["env_steps"] == start.tally["env_steps"]
+    assert not strays(start.learner.tensors, require_newest(run.path).learner.tensors, weights)
+
+
+def test_scrambled_moments_would_be_noticed(tmp_path, no_report):
+    run = farreach.Run(unpack("0.1.0-moments", "heading", tmp_path))
+    start, weights = (
+        require_newest(run.path),
+        resumed_by_the_release("0.1.0-moments", "heading", run),
+    )
+    moments = start.learner.tensors["optimiser.mean"]
+    moments[:] = np.roll(moments, 1)
+    save(start, run.path, Stage(run.path), keep=2)
+    farreach.resume(run, {"budget.updates": start.learner.updates + 3})
+    assert strays(start.learner.tensors, require_newest(run.path).learner.tensors, weights)
+
+
+def test_a_finished_run_is_reported_and_compared(tmp_path, finished_run):
+    run = unpack("0.1.0", "cqm-finished", tmp_path)
+    assert "cqm" in farreach.report(run).read_text()
+    assert "cqm" in farreach.report(run, finished_run, out=tmp_path / "both.html").read_text()
+
+
+def test_a_sweep_finds_its_cells_finished_and_they_are_compared(tmp_path):
+    sweep = unpack("0.1.0-more", "sweep", tmp_path)
+    before = {path: path.stat().st_mtime_ns for path in sweep.glob("seed-*/**/*")}
+    status, out, _ = command("sweep", sweep / "experiment.yaml", "seed=0,1", "--out", sweep)
+    assert (status, out.count("finished")) == (0, 2)
+    assert {path: path.stat().st_mtime_ns for path in sweep.glob("seed-*/**/*")} == before
+    assert "sac" in farreach.report(sweep).read_text()
+
+
+def test_a_log_in_redis_opens_under_the_keys_of_the_first_release(tmp_path, start_redis):
+    run, url = farreach.Run(unpack("0.1.0", "sac-stopped", tmp_path)), start_redis().url
+    prefix = f"farreach:{{{json.loads((run.path / 'run.json').read_text())['id']}}}"
+    with redis.Redis.from_url(url) as server:
+        server.hset(f"{prefix}:owners", mapping={"generation": 1, "driver": "x", "trimmed": -1})
+        for path in (run.path / "log").glob("*.npz"):
+            server.hset(f"{prefix}:records", path.stem, path.read_bytes())
+            path.unlink()
+    assert farreach.resume(run, {"replay.redis_url": url}).evaluation["updates"] == 40

@@ -1,0 +1,189 @@
+import json
+import runpy
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import farreach
+from farreach.core.errors import InputError
+from farreach.core.task import TaskSpec
+from farreach.learners.base.agent import Agent
+from farreach.registry import METHODS
+from farreach.trained.exporting import to_onnx
+from farreach.trained.loading import TrainedPolicy
+from tests.command_line import command
+
+onnxruntime = pytest.importorskip("onnxruntime", reason="pip install '.[onnx]'")
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "run_onnx.py"
+BODY = TaskSpec((5,), (2,), False, 2, 10, action_low=(-3.0, 0.0), action_high=(3.0, 0.5))
+CHOICES = replace(BODY, discrete=True, action_size=3, action_low=(-1.0,), action_high=())
+GRID = TaskSpec((2,), None, False, 4, 10, discrete=True, lattice=(4, 3))
+PICTURES = TaskSpec((24, 24, 3), None, True, 2, 10, domains=2)
+ANT = TaskSpec((29,), (2,), False, 8, 10, legs=4, pace=0.1)
+SMALL = {"hidden": (8,)}
+# Every class of Agent, and every head. `finished_run` has cqm's continuous form.
+CASES = {
+    "cqm on a grid": ("cqm", GRID, {"support_weight": 1.0}),
+    "cqm looking ahead": (
+        "cqm",
+        replace(BODY, goal_shape=None),
+        {"support_weight": 1.0, "lookahead": 2},
+    ),
+    "cqm with legs": ("cqm", ANT, {}),
+    "cqm with subgoals": ("cqm", CHOICES, {}),  # with sac's discrete agent as its pilot
+    "cmd1": ("cmd1", BODY, SMALL),
+    "crl": ("crl", GRID, SMALL),
+    "qrl": ("qrl", GRID, SMALL),
+    "sac": ("sac", BODY, SMALL | {"waves": 0}),
+    "sac with waves": ("sac", BODY, SMALL | {"waves": 4}),
+    "cqm on pictures": ("cqm", replace(PICTURES, goal_shape=(3,)), {}),
+    "dbc": ("dbc", PICTURES, SMALL),
+    "pa-sf": ("pa-sf", PICTURES, SMALL),
+    "pa-cqm": ("pa-cqm", PICTURES, {}),
+    "pa-cqm for hinges": ("pa-cqm", PICTURES, {"curved": True}),
+    "tabular": ("tabular", GRID, {}),
+}
+
+
+def shaken(method, spec, keys):
+    """An agent whose weights and normalisers are all away from where they start."""
+    torch.manual_seed(0)
+    built = METHODS[method].load()
+    agent = built.build_policy(built.Config(**keys), spec)
+    weights = agent.state_dict()
+    for values in weights.values():
+        if values.is_floating_point():
+            values += 0.05 * torch.rand_like(values)
+    agent.load({name: values.numpy() for name, values in weights.items()})
+    return agent
+
+
+def inputs(spec, batch):
+    rng = np.random.default_rng(batch)
+
+    def draw(shape):
+        if len(shape) == 3:
+            return rng.integers(256, size=(batch, *shape), dtype=np.uint8)
+        values = (
+            rng.integers(3, size=(batch, 2)) if spec.lattice else rng.normal(size=(batch, *shape))
+        )
+        return values.astype(np.float32)
+
+    shape = spec.observation_shape
+    return {"observation": draw(shape), "goal": draw(spec.goal_shape or shape)}
+
+
+def contract_of(session):
+    return json.loads(session.get_modelmeta().custom_metadata_map["farreach"])
+
+
+def assert_equal_to_torch(session, agent):
+    spec, contract = agent.spec, contract_of(session)
+    described = contract["inputs"] | contract["outputs"]
+    ends = session.get_inputs() + session.get_outputs()
+    assert {end.name: end.shape for end in ends} == {k: v["shape"] for k, v in described.items()}
+    for batch in (1, 70):
+        given = inputs(spec, batch)
+        got = dict(zip(contract["outputs"], session.run(None, given), strict=True))
+        assert all(each.dtype == described[name]["dtype"] for name, each in (given | got).items())
+        policy = TrainedPolicy(agent, spec)
+        assert got["distance"] == pytest.approx(policy.distance(*given.values()), 1e-4, 1e-4)
+        low, high = (np.array(described["action"][end]) for end in ("low", "high"))
+        assert ((low <= got["action"]) & (got["action"] <= high)).all()
+        if spec.discrete:
+            assert got["probabilities"].sum(axis=1) == pytest.approx(1, abs=1e-5)
+            assert (got["action"] == low + got["probabilities"].argmax(axis=1)).all()
+            noise = np.random.default_rng(1).gumbel(size=got["probabilities"].shape)
+            drawn = agent.towards(given["goal"], np.random.default_rng(1))(given["observation"])
+            assert ((np.log(got["probabilities"] + 1e-38) + noise).argmax(axis=1) == drawn).all()
+        else:
+            assert got["action"] == pytest.approx(policy.act(*given.values()), abs=1e-4)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_onnx_runtime_equals_torch_at_any_batch_size_and_keeps_the_contract(case):
+    agent = shaken(*CASES[case])
+    content = to_onnx(agent, CASES[case][0], 0)
+    assert b".py" not in content
+    assert_equal_to_torch(onnxruntime.InferenceSession(content), agent)
+
+
+def test_the_command_writes_one_file_that_the_example_drives_without_torch(finished_run, tmp_path):
+    file = tmp_path / "new folder" / "policy.onnx"
+    assert command("export", finished_run.path, "--out", file) == (0, f"{file}\n", "")
+    assert list(file.parent.iterdir()) == [file]
+    example = runpy.run_path(str(EXAMPLE))["Policy"](file)
+    assert (example.contract["method"], example.contract["updates"]) == ("cqm", 40)
+    places, goals = np.random.default_rng(0).uniform(1, 4, (2, 20, 2))
+    policy = farreach.load(finished_run)
+    actions, distances = example(places, goals)
+    assert (actions == policy.act(places, goals)).all()
+    assert distances == pytest.approx(policy.distance(places, goals), 1e-4, 1e-4)
+    words = [sys.executable, "-X", "importtime", EXAMPLE, file, "[1, 1]", "[3, 1]"]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert f"action {policy.act([1, 1], [3, 1])}" in done.stdout
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"onnxruntime", "torch", "farreach"} == {"onnxruntime"}
+
+
+class Own(Agent):
+    def encode(self, observations):
+        return observations[:, :2]
+
+    def act(self, codes, goal_codes):
+        return (goal_codes - codes).tanh()
+
+    def gap(self, codes, goal_codes):
+        return (goal_codes - codes).abs().sum(dim=1)
+
+    def explore(self, goal_codes, rng):
+        raise NotImplementedError
+
+
+class Branching(Own):
+    def act(self, codes, goal_codes):
+        return codes if codes.sum() > 0 else goal_codes
+
+
+class Counting(Own):
+    def gap(self, codes, goal_codes):
+        return torch.ones(len(codes))
+
+
+def test_an_agent_of_a_users_own_is_exported():
+    session = onnxruntime.InferenceSession(to_onnx(Own(BODY), "inputs/mine.py:Mine", 3))
+    assert contract_of(session)["method"] == "Mine"
+    assert_equal_to_torch(session, Own(BODY))
+
+
+@pytest.mark.parametrize(
+    ("agent", "message"),
+    [
+        (Branching(BODY), r"test_export.py, line \d+.*no branch"),
+        (Counting(BODY), r"Using len to get tensor shape"),
+        (Own(CHOICES), "Give its Agent `logits"),
+    ],
+)
+def test_an_agent_that_cannot_be_exported_says_why(agent, message, capsys):
+    with pytest.raises(InputError, match=f"^Mine cannot be exported: .*{message}"):
+        to_onnx(agent, "inputs/mine.py:Mine", 0)
+    assert capsys.readouterr() == ("", "")
+
+
+def test_the_random_policy_is_not_exported():
+    with pytest.raises(InputError, match=r"random cannot be exported.*a method that learns"):
+        to_onnx(shaken("random", BODY, {}), "random", 0)
+
+
+def test_a_wrong_suffix_and_a_missing_extra_are_named(finished_run, tmp_path, monkeypatch):
+    status, _, said = command("export", finished_run.path, "--out", tmp_path / "policy.pt")
+    assert (status, "must end in .onnx" in said) == (2, True)
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(InputError, match="pip install onnx`"):
+        farreach.export(finished_run, tmp_path / "policy.onnx")
