@@ -65,10 +65,10 @@ class Actor:
             else:
                 spec = self._task.spec
                 if spec.random_walks:
-                    controller = at_random(spec, rng)(goals)
+                    behaviour = at_random(spec, rng)(goals)
                 else:
-                    controller = self._policy.towards(goals, rng)
-                trace = self._run(simulation, start, goals, controller)
+                    behaviour = self._policy.towards(goals, rng)
+                trace = self._run(simulation, start, goals, behaviour)
             traces.append(trace)
         return self._assemble(grant, traces)
 
@@ -92,13 +92,13 @@ class Actor:
         simulation: Simulation,
         start: View,
         goals: Array,
-        controller: Callable[..., Array],
+        behaviour: Callable[..., Array],
         steps: int | None = None,
     ) -> _Trace:
         """For so many steps, or else until every episode has ended."""
         views, actions = [start], []
         for _ in range(steps or self._task.spec.episode_steps):
-            actions.append(controller(views[-1].observation))
+            actions.append(behaviour(views[-1].observation))
             views.append(simulation.step(actions[-1]))
             if steps is None and views[-1].ended.all():
                 break

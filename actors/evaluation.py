@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import (
     Array,
     Pairs,
@@ -21,19 +21,19 @@ from farreach.core.task import (
 )
 
 BATCH = 256  # simulations stepped together, which bounds memory whatever the number of episodes
-_NARROWING = 0.75  # the share of a controller's episodes still running at which a new one is made
+_NARROWING = 0.75  # the share of a behaviour's episodes still running at which a new one is made
 
-Steering = Callable[[Array], Controller]
-"""Gives the controller for a batch of goals, as `Policy.towards` does."""
+Steering = Callable[[Array], Behaviour]
+"""Gives the behaviour for a batch of goals, as `Policy.towards` does."""
 Waypoints = Callable[[Array, Array], Array]
 """From rows of `View.state` and of `Pairs.goal`, the goals to aim at for one step."""
 
 
 @dataclass(frozen=True)
 class Blind:
-    """A controller that steers all of a batch to the end, so that each episode keeps its draws."""
+    """A behaviour that steers all of a batch to the end, so that each episode keeps its draws."""
 
-    act: Controller
+    act: Behaviour
 
     def __call__(self, observations: Array) -> Array:
         return self.act(observations)
@@ -79,7 +79,7 @@ def play(
     goals = simulation.desired()
     rest = simulation.rest if isinstance(simulation, Resting) else None
     show = simulation.show if isinstance(simulation, Showing) else _as_it_is
-    steered, controller = np.arange(len(pairs)), steering(goals)
+    steered, behaviour = np.arange(len(pairs)), steering(goals)
     error = view.error.astype(np.float64)
     steps = np.zeros(len(pairs), np.int64)
     unstable = np.zeros(len(pairs), bool)
@@ -88,13 +88,13 @@ def play(
     while left := np.count_nonzero(running):
         if waypoints:
             steered = np.flatnonzero(running)
-            controller = steering(show(waypoints(view.state[steered], pairs.goal[steered])))
-        elif left <= _NARROWING * len(steered) and not isinstance(controller, Blind):
+            behaviour = steering(show(waypoints(view.state[steered], pairs.goal[steered])))
+        elif left <= _NARROWING * len(steered) and not isinstance(behaviour, Blind):
             steered = np.flatnonzero(running)
-            controller = steering(goals[steered])
+            behaviour = steering(goals[steered])
         if rest:
             rest(~running)
-        chosen = controller(view.observation[steered])
+        chosen = behaviour(view.observation[steered])
         actions = np.zeros((len(pairs), *chosen.shape[1:]), chosen.dtype)
         actions[steered] = chosen
         view = simulation.step(actions)

@@ -28,9 +28,9 @@ def walk(task: Task, count: int, rng: np.random.Generator) -> Walks:
     steps = min(task.spec.episode_steps, _LONGEST)
     with closing(task.simulate(count)) as simulation:
         views = [simulation.reset(task.training_pairs(rng, count), draw_seed(rng))]
-        controller = at_random(task.spec, rng)(simulation.desired())
+        behaviour = at_random(task.spec, rng)(simulation.desired())
         for _ in range(steps):
-            views.append(simulation.step(controller(views[-1].observation)))
+            views.append(simulation.step(behaviour(views[-1].observation)))
     weights = DISCOUNT ** np.arange(steps)
     later = 1 + rng.choice(steps, count, p=weights / weights.sum()), np.arange(count)
     apart = views[1].state[:, None] - np.stack([view.state for view in views])[later]

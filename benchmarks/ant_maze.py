@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from farreach.config.load import load_experiment
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import Array
 from farreach.learners.base.agent import tensor
 from farreach.rundir import checkpoints
@@ -22,7 +22,7 @@ from farreach.rundir.run import Run
 from farreach.trained.evaluator import Evaluator
 
 
-def straight(goals: Array) -> Controller:
+def straight(goals: Array) -> Behaviour:
     @torch.no_grad()
     def act(observations: Array) -> Array:
         line = goals - observations[:, :2]

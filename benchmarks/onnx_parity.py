@@ -67,13 +67,13 @@ def measure(name, run):
     steps, seen = itertools.count(), defaultdict(list)
 
     def by_torch(goals):
-        controller = agent.towards(goals)
+        behaviour = agent.towards(goals)
 
         def act(observations):
             if next(steps) % 5 == 0:
                 for output, gaps in differences(agent, exported, observations, goals).items():
                     seen[output].extend(gaps.tolist())
-            return controller(observations)
+            return behaviour(observations)
 
         return act
 
@@ -81,14 +81,14 @@ def measure(name, run):
         return lambda observations: from_units(agent.spec, exported(observations, goals)[0])
 
     def by_nudged_torch(goals):
-        controller = agent.towards(goals)
+        behaviour = agent.towards(goals)
 
         def act(observations):
             nudged = np.nextafter(observations, np.float32(np.inf))
             if next(steps) % 5 == 0:
                 gaps = agent.distance(nudged, goals) - agent.distance(observations, goals)
                 seen["distance, nudged torch"].extend(np.abs(gaps).tolist())
-            return controller(nudged)
+            return behaviour(nudged)
 
         return act
 

@@ -15,9 +15,9 @@ def plot_files(page: Page) -> dict[str, bytes]:
     """By file name, from each plot's description. Call it inside `canvas.styled`."""
     plots = [
         (heading, panel.description, panel.image)
-        for heading, exhibits in page.sections.items()
-        for exhibit in exhibits
-        for panel in exhibit.panels
+        for heading, sections in page.chapters.items()
+        for section in sections
+        for panel in section.panels
         if isinstance(panel.image, Svg)
     ]
     files, seen = dict[str, bytes](), Counter[str]()

@@ -8,7 +8,7 @@ from farreach.analysis.figures import plots
 from farreach.analysis.figures.canvas import look, short, svg
 from farreach.analysis.figures.plots import Series
 from farreach.analysis.measures.horizon import mean_eta
-from farreach.analysis.pages.page import Exhibit, Page, Panel
+from farreach.analysis.pages.page import Page, Panel, Section
 from farreach.analysis.results import numbers
 from farreach.analysis.results.pooling import ABSENT, Failure, Pool
 from farreach.analysis.results.tables import (
@@ -36,7 +36,7 @@ def comparison_page(pools: Sequence[Pool], failures: Sequence[Failure]) -> Page:
     for pool in pools:
         task, spans = pool.settings["task.name"], ", ".join(map(span, _splits(pool)["train"]))
         scales.setdefault(f"{task}, at {spans} {pool.example['unit']}", []).append(pool)
-    sections = {
+    chapters = {
         scale: [
             *_errors(alike),
             *_success(alike),
@@ -50,21 +50,21 @@ def comparison_page(pools: Sequence[Pool], failures: Sequence[Failure]) -> Page:
     subtitle = f"Runs with a result: {results}. Experiments: {len(pools)}."
     notices = []
     if failures:
-        sections["Runs without a result"] = [_failures(pools, failures)]
+        chapters["Runs without a result"] = [_failures(pools, failures)]
         names = [failure.name for failure in failures[:NAMED_FAILURES]]
         more = f", and {len(failures) - len(names)} more" if len(failures) > len(names) else ""
         notices.append(f"No result, so left out: {', '.join(names)}{more}. See the last table.")
-    return Page("Comparison", subtitle, sections, notices=notices)
+    return Page("Comparison", subtitle, chapters, notices=notices)
 
 
-def _failures(pools: Sequence[Pool], failures: Sequence[Failure]) -> Exhibit:
+def _failures(pools: Sequence[Pool], failures: Sequence[Failure]) -> Section:
     rows = []
     for failure in failures:
         own = (pool.name for pool in pools if pool.settings == failure.settings)
         method = f"{failure.settings['method']}, with no result" if failure.settings else UNDEFINED
         seed = UNDEFINED if failure.seed is None else str(failure.seed)
         rows.append([next(own, method), seed, failure.name, failure.why])
-    return Exhibit(
+    return Section(
         "Failed and unfinished seeds",
         "No mean includes them. If they failed because training went badly, the means flatter.",
         table=Table(["Experiment", "Seed", "Run", "State"], rows, names=4),
@@ -87,7 +87,7 @@ def _label(pool: Pool, alike: Sequence[Pool]) -> str:
     return pool.method if one_task and len(methods) == len(alike) else pool.label
 
 
-def _success(alike: Sequence[Pool]) -> list[Exhibit]:
+def _success(alike: Sequence[Pool]) -> list[Section]:
     evaluations = [pool.example for pool in alike]
     unit, bins = evaluations[0]["unit"], by_split(evaluations[0]["bins"])["train"]
     radii = {evaluation["train_radius"] for evaluation in evaluations}
@@ -117,10 +117,10 @@ def _success(alike: Sequence[Pool]) -> list[Exhibit]:
         panels.append(Panel(svg(figure), f"Success against true distance{where}"))
     header = ["Experiment", "Split", *(f"{span(bin)} {unit}" for bin in bins)]
     return [
-        Exhibit(
+        Section(
             "Success by distance", INTERVALS, panels, "large" if len(panels) == 1 else "medium"
         ),
-        Exhibit("Success in numbers", BRACKETS, table=Table(header, rows, names=2)),
+        Section("Success in numbers", BRACKETS, table=Table(header, rows, names=2)),
     ]
 
 
@@ -128,7 +128,7 @@ def _mean_in(split: str, measure: str, evaluation: Record) -> float | None:
     return split_means(evaluation, measure).get(split)
 
 
-def _errors(alike: Sequence[Pool]) -> list[Exhibit]:
+def _errors(alike: Sequence[Pool]) -> list[Section]:
     evaluations = [pool.example for pool in alike]
     idle = {evaluation["idle_error"] for evaluation in evaluations if "idle_error" in evaluation}
     if not idle:
@@ -145,10 +145,10 @@ def _errors(alike: Sequence[Pool]) -> list[Exhibit]:
         title = f"Final error ({evaluations[0]['unit']})"
         title += f", {split} domains" if len(series) > 1 else ""
         panels.append(Panel(svg(plots.dots(rows, title, baseline)), title))
-    return [Exhibit("Error at an episode's end", INTERVALS, panels)]
+    return [Section("Error at an episode's end", INTERVALS, panels)]
 
 
-def _measures(alike: Sequence[Pool]) -> list[Exhibit]:
+def _measures(alike: Sequence[Pool]) -> list[Section]:
     """The figures beside success, each in a column if any experiment has it."""
     unit = alike[0].example["unit"]
     names, columns = [], dict[str, list[str]]()
@@ -171,7 +171,7 @@ def _measures(alike: Sequence[Pool]) -> list[Exhibit]:
     shown = {title: cells for title, cells in columns.items() if set(cells) != {UNDEFINED}}
     rows = [[*name, *cells] for name, *cells in zip(names, *shown.values(), strict=True)]
     table = Table(["Experiment", "Split", *shown], rows, names=2)
-    return [Exhibit("Other measures", BRACKETS, table=table)] if shown else []
+    return [Section("Other measures", BRACKETS, table=table)] if shown else []
 
 
 def _on_train(split: str, metric: str, evaluation: Record) -> float | None:
@@ -185,7 +185,7 @@ def _eta_in(split: str, evaluation: Record) -> float | None:
     return mean_eta([step for step in evaluation["doublings"] if step["split"] == split])
 
 
-def _runs(alike: Sequence[Pool], failures: Sequence[Failure]) -> Exhibit:
+def _runs(alike: Sequence[Pool], failures: Sequence[Failure]) -> Section:
     rows = [
         [
             pool.name,
@@ -195,7 +195,7 @@ def _runs(alike: Sequence[Pool], failures: Sequence[Failure]) -> Exhibit:
         ]
         for pool in alike
     ]
-    return Exhibit(
+    return Section(
         "What was pooled",
         "Runs are pooled only if their configs and input files differ in nothing but the seed, "
         "the name and how they were deployed.",
@@ -203,9 +203,9 @@ def _runs(alike: Sequence[Pool], failures: Sequence[Failure]) -> Exhibit:
     )
 
 
-def _differences(alike: Sequence[Pool]) -> list[Exhibit]:
+def _differences(alike: Sequence[Pool]) -> list[Section]:
     keys = sorted({key for pool in alike for key in pool.differences})
     rows = [[key, *(pool.settings.get(key, ABSENT) for pool in alike)] for key in keys]
     table = Table(["Key", *(pool.name for pool in alike)], rows, names=len(alike) + 1)
     caption = "Keys that belong to one method alone are left out, unless its runs differ in them."
-    return [Exhibit("What sets the experiments apart", caption, table=table)] if rows else []
+    return [Section("What sets the experiments apart", caption, table=table)] if rows else []

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from farreach.analysis.figures.canvas import BLUE, INK, RED, canvas, svg
-from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.pages.page import Panel, Section
 from farreach.core.task import Array
 
 MAP_POINTS = 8000  # about how many positions a map shows
@@ -53,7 +53,7 @@ class Survey:
         return picture
 
 
-def map_exhibit(survey: Survey, goal: Array, learned: Array, true: Array, unit: str) -> Exhibit:
+def map_section(survey: Survey, goal: Array, learned: Array, true: Array, unit: str) -> Section:
     panels = []
     for title, values in (("Learned distance", learned), (f"True distance ({unit})", true)):
         figure, axes = canvas(4.4, 3.5 * _aspect(survey.plan))
@@ -65,10 +65,10 @@ def map_exhibit(survey: Survey, goal: Array, learned: Array, true: Array, unit: 
     caption = "From every position to the star, as learned (first) and along the shortest path."
     if np.isin(survey.plan, list("><^v")).any():
         caption += " Triangles are one-way doors."
-    return Exhibit("The distance to one goal", caption, panels)
+    return Section("The distance to one goal", caption, panels)
 
 
-def route_exhibit(plan: Array, routes: Sequence[Route], drawn_from: str, unit: str) -> Exhibit:
+def route_section(plan: Array, routes: Sequence[Route], drawn_from: str, unit: str) -> Section:
     panels = []
     for route in routes:
         figure = Figure((3, 3 * _aspect(plan)))
@@ -82,7 +82,7 @@ def route_exhibit(plan: Array, routes: Sequence[Route], drawn_from: str, unit: s
             axes.plot(*route.positions[-1], "X", color=RED, markeredgecolor="white", markersize=12)
         panels.append(Panel(svg(figure), "A path through the maze", route.label(unit)))
     caption = f"From the circle to the star; a cross marks where a failure ended. {drawn_from}"
-    return Exhibit("Far episodes", caption, panels, "small")
+    return Section("Far episodes", caption, panels, "small")
 
 
 def _aspect(plan: Array) -> float:

@@ -1,11 +1,11 @@
-"""The exhibits on invariance to planning, self-consistency and the span of the training pairs."""
+"""The sections on invariance to planning, self-consistency and the span of the training pairs."""
 
 from farreach.analysis.figures.canvas import BLUE, INK, canvas, legend, svg
-from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.pages.page import Panel, Section
 from farreach.analysis.results.tables import Record, Table, number, span
 
 
-def consistency_exhibits(evaluation: Record) -> list[Exhibit]:
+def consistency_sections(evaluation: Record) -> list[Section]:
     rows, sentences = [], []
     if invariance := evaluation.get("invariance"):
         rows += [
@@ -25,10 +25,10 @@ def consistency_exhibits(evaluation: Record) -> list[Exhibit]:
         rows.append(["Triangle violations", f"{share:.2%}"])
         sentences.append("A triple of states is a violation if the detour is the shorter way.")
     table = Table(["Measure", "Value"], rows)
-    return [Exhibit("Invariance and consistency", " ".join(sentences), table=table)] if rows else []
+    return [Section("Invariance and consistency", " ".join(sentences), table=table)] if rows else []
 
 
-def training_pair_exhibits(evaluation: Record) -> list[Exhibit]:
+def training_pair_sections(evaluation: Record) -> list[Section]:
     if not (pairs := evaluation.get("training_pairs")):
         return []
     unit, radius = evaluation["unit"], evaluation["train_radius"]
@@ -52,4 +52,4 @@ def training_pair_exhibits(evaluation: Record) -> list[Exhibit]:
     axes.set(xlabel=f"True distance ({unit})", ylabel="Share of pairs")
     legend(figure, marks, columns=2)
     panel = Panel(svg(figure), "True distances of the relabelled training pairs")
-    return [Exhibit("How far apart the training pairs were", caption, [panel])]
+    return [Section("How far apart the training pairs were", caption, [panel])]

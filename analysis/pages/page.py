@@ -17,7 +17,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class Section:
     """A numbered figure, or a numbered table."""
 
     title: str
@@ -31,7 +31,7 @@ class Exhibit:
 class Page:
     title: str
     subtitle: str
-    sections: Mapping[str, Sequence[Exhibit]]  # by heading; an empty one is left out
+    chapters: Mapping[str, Sequence[Section]]  # by heading; an empty one is left out
     figures: Mapping[str, str] = field(default_factory=dict)  # the headline, by label
     notices: Sequence[str] = ()
     listings: Mapping[str, str] = field(default_factory=dict)  # verbatim text, by heading

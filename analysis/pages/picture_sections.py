@@ -21,7 +21,7 @@ from farreach.analysis.figures.canvas import (
     short,
     svg,
 )
-from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.pages.page import Panel, Section
 from farreach.core.task import Array, DomainLabel
 
 GAP = 2  # white pixels between two pictures
@@ -35,8 +35,8 @@ class Film(NamedTuple):
     error: float
 
 
-def scenery_exhibit(domains: Sequence[DomainLabel], pictures: Array) -> Exhibit:
-    return Exhibit(
+def scenery_section(domains: Sequence[DomainLabel], pictures: Array) -> Section:
+    return Section(
         "The domains",
         "The same states in each, at the resolution that the policy gets.",
         [_tile(domain, _row(seen)) for domain, seen in zip(domains, pictures, strict=True)],
@@ -44,12 +44,12 @@ def scenery_exhibit(domains: Sequence[DomainLabel], pictures: Array) -> Exhibit:
     )
 
 
-def reconstruction_exhibit(
+def reconstruction_section(
     domains: Sequence[DomainLabel], pictures: Array, decoded: Sequence[Array]
-) -> Exhibit:
+) -> Section:
     """`pictures` has one state in every domain, and `decoded` the like for each training domain."""
     strips = _row([pictures, *decoded])
-    return Exhibit(
+    return Section(
         "Reconstructions across domains",
         "One state as each domain shows it (first), then its latent decoded into each training "
         "domain. If the encoder ignores the scenery, all strips decode to the same state.",
@@ -58,9 +58,9 @@ def reconstruction_exhibit(
     )
 
 
-def latent_exhibit(
+def latent_section(
     domains: Sequence[DomainLabel], latents: Sequence[Array], states: Array
-) -> Exhibit:
+) -> Section:
     centred = np.concatenate(latents) - np.mean(latents, axis=(0, 1))
     _, spread, directions = np.linalg.svd(centred, full_matrices=False)
     points = np.zeros((len(centred), 2))
@@ -97,7 +97,7 @@ def latent_exhibit(
         cloud = axes.scatter(x, y, c=shades, s=9, linewidths=0, rasterized=True)
         figure.colorbar(cloud, label=f"True state, coordinate {index}").outline.set_linewidth(0)
         panels.append(Panel(svg(figure), f"Latents, coloured by coordinate {index} of the state"))
-    return Exhibit(
+    return Section(
         "The latent space",
         f"{len(states)} states in every domain, on the two principal components that hold "
         f"{share:.0%} of the variance; coloured by domain (filled: training), then by state. A "
@@ -106,8 +106,8 @@ def latent_exhibit(
     )
 
 
-def film_exhibit(films: Sequence[Film], unit: str) -> Exhibit:
-    return Exhibit(
+def film_section(films: Sequence[Film], unit: str) -> Section:
+    return Section(
         f"The policy in {films[0].domain.split} domains",
         "What it sees, beside its goal. These are the evaluation's first pairs, not its best.",
         [

@@ -1,4 +1,4 @@
-"""The exhibits that a run's records give by themselves: results and learning curves."""
+"""The sections that a run's records give by themselves: results and learning curves."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ import numpy as np
 from farreach.analysis.figures import plots
 from farreach.analysis.figures.canvas import SPLIT_LOOKS, look, short, svg
 from farreach.analysis.figures.plots import Series
-from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.pages.page import Panel, Section
 from farreach.analysis.results.numbers import surviving
 from farreach.analysis.results.tables import (
     Record,
@@ -26,7 +26,7 @@ from farreach.core.task import Array, Scoring
 LOSS_POINTS = 400  # a longer curve is averaged down to this many
 
 
-def success_exhibits(evaluation: Record, method: str, scoring: Scoring) -> list[Exhibit]:
+def success_sections(evaluation: Record, method: str, scoring: Scoring) -> list[Section]:
     moment = "at any step" if scoring.ends_at_goal else "at its last step"
     if terms := scoring.terms:
         caption = (
@@ -44,27 +44,27 @@ def success_exhibits(evaluation: Record, method: str, scoring: Scoring) -> list[
     if "domains" in evaluation:
         caption += " Each line pools the domains of its split, which share their pairs."
     panel = Panel(svg(plots.run_success(evaluation, method)), "Success against true distance")
-    exhibits = [
-        Exhibit("Success by distance", caption, [panel], "large"),
-        Exhibit(
+    sections = [
+        Section("Success by distance", caption, [panel], "large"),
+        Section(
             "Success in numbers",
             "A bin includes its upper edge. Brackets hold the 95% interval.",
             table=success_table(evaluation),
         ),
     ]
     if scoring.ends_at_goal and not scoring.terms and evaluation["doublings"]:
-        exhibits.append(_doublings(evaluation))
-    return exhibits
+        sections.append(_doublings(evaluation))
+    return sections
 
 
-def _doublings(evaluation: Record) -> Exhibit:
+def _doublings(evaluation: Record) -> Section:
     spans = {bin["high"]: span(bin) for bin in evaluation["bins"]}
     rows = [
         [step["split"], spans[step["near"]], spans[step["far"]], number(step["eta"])]
         for step in evaluation["doublings"]
     ]
     unit = evaluation["unit"]
-    return Exhibit(
+    return Section(
         "eta at each doubling of the distance",
         "Success in the farther bin over success in the nearer. The headline eta is the geometric "
         "mean on the training split. Reach is 1 + η/(1 − 2η), and unbounded from η = ½.",
@@ -72,7 +72,7 @@ def _doublings(evaluation: Record) -> Exhibit:
     )
 
 
-def domain_exhibits(evaluation: Record) -> list[Exhibit]:
+def domain_sections(evaluation: Record) -> list[Section]:
     unit = evaluation["unit"]
 
     def panel(measure: str, title: str, baseline: tuple[str, float] | None = None) -> Panel:
@@ -82,8 +82,8 @@ def domain_exhibits(evaluation: Record) -> list[Exhibit]:
         ]
         return Panel(svg(plots.dots(rows, title, baseline)), f"{title} in each domain")
 
-    exhibits = [
-        Exhibit(
+    sections = [
+        Section(
             "Control and perception in each domain",
             "Circles are training domains; the others were held out. The error is the mean at an "
             "episode's end. The probe reads the true state off the nearest latent in the first "
@@ -95,7 +95,7 @@ def domain_exhibits(evaluation: Record) -> list[Exhibit]:
                 panel("probe", f"Probe error ({unit})", ("chance", evaluation["chance_probe"])),
             ],
         ),
-        Exhibit(
+        Section(
             "Domains in numbers",
             f"Doing nothing has an error of {number(evaluation['idle_error'], 3)} {unit}. LER is "
             "the relative distance of a state's latent from its latent in the first domain. A "
@@ -109,17 +109,17 @@ def domain_exhibits(evaluation: Record) -> list[Exhibit]:
             "The same starts and random actions in each domain, and the farthest that an episode "
             "came from its twin in the first. Aligned sampling takes such twins for one state."
         )
-        exhibits.append(Exhibit("Drift between domains", caption, table=drift_table(evaluation)))
-    return exhibits
+        sections.append(Section("Drift between domains", caption, table=drift_table(evaluation)))
+    return sections
 
 
-def calibration_exhibit(true: Array, learned: Array, scoring: Scoring) -> Exhibit:
+def calibration_section(true: Array, learned: Array, scoring: Scoring) -> Section:
     varies = np.isfinite(learned).all() and np.ptp(learned) > 0 and np.ptp(true) > 0
     correlation = float(np.corrcoef(true, learned)[0, 1]) if varies else None
     figure = plots.calibration(true, learned, scoring.unit, scoring.train_radius)
     plots.named_distance(figure, scoring.terms, scoring.unit)
     title = f"Learned against {'measured' if scoring.terms else 'true'} distance"
-    return Exhibit(
+    return Section(
         title,
         f"{len(true)} start-goal pairs, drawn as for the evaluation. Their correlation is "
         f"{number(correlation, 3)}. The learned distance is in the method's own unit.",
@@ -127,19 +127,19 @@ def calibration_exhibit(true: Array, learned: Array, scoring: Scoring) -> Exhibi
     )
 
 
-def training_exhibits(metrics: Sequence[Record], evaluation: Record) -> list[Exhibit]:
+def training_sections(metrics: Sequence[Record], evaluation: Record) -> list[Section]:
     latest = [{**evaluation, "kind": "evaluation"}] if "updates" in evaluation else []
     evaluations = surviving([*metrics, *latest], "evaluation")
-    exhibits = []
+    sections = []
     if len(evaluations) > 1:
         caption = "Points before the last come from fewer episodes, and so are noisier."
-        exhibits.append(Exhibit("Learning curves", caption, _curves(evaluations)))
+        sections.append(Section("Learning curves", caption, _curves(evaluations)))
     if losses := _losses(surviving(metrics, "train")):
         caption = "With the method's multipliers, each as a mean over a block of updates."
         if restarts := sum(record["kind"] == "restart" for record in metrics):
             caption += f" Workers restarted: {restarts}. Updates that this undid are left out."
-        exhibits.append(Exhibit("Losses", caption, losses, "small"))
-    return exhibits
+        sections.append(Section("Losses", caption, losses, "small"))
+    return sections
 
 
 def _curves(evaluations: Sequence[Record]) -> list[Panel]:

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 from farreach.analysis.figures.canvas import AMBER, BLUE, GREEN, INK, RED, SHADE, animation
 from farreach.analysis.pages.maze_sections import WALL, Route
-from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.pages.page import Panel, Section
 from farreach.core.task import Array
 
 _SIDE = 320  # pixels, of the close view and of the map beside it
@@ -54,7 +54,7 @@ class _Sheet:
             self.pen.circle(end, size, colour)
 
 
-def walk_exhibit(walk: Walk) -> Exhibit:
+def walk_section(walk: Walk) -> Section:
     steps = len(walk.bones) - 1
     skip = steps // _FRAMES + 1
     moments = [*range(0, steps, skip), steps]
@@ -64,7 +64,7 @@ def walk_exhibit(walk: Walk) -> Exhibit:
         f"tiles are 1 m wide, walls are drawn flat, and a frame is {skip} of its steps."
     )
     panel = Panel(animation(frames), "The body walking towards its goal", walk.route.label("m"))
-    return Exhibit("A far episode", caption, [panel], "large")
+    return Section("A far episode", caption, [panel], "large")
 
 
 def walk_frame(walk: Walk, moment: int) -> Array:

@@ -6,7 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-_MARK = "farreach-parcel:"
+_MARK = "farreach-payload:"
 _LEFT_BEHIND = ("log", ".owner")  # the durable log and the lease, which only a resumed run reads
 
 
@@ -21,7 +21,7 @@ def pack(run: Path) -> str:
 
 
 def unpack(output: str, destination: Path) -> None:
-    """`output` may hold other lines, before and after the parcel."""
+    """`output` may hold other lines, before and after the payload."""
     text = output.partition(_MARK)[2].partition("\n")[0]
     with zipfile.ZipFile(io.BytesIO(base64.b64decode(text))) as files:
         files.extractall(destination)

@@ -18,7 +18,7 @@ from ray.job_submission import JobDetails, JobSubmissionClient
 import farreach
 from farreach.core.errors import InputError, RunError
 from farreach.core.server_url import parse_server_url
-from farreach.deploy.jobs import payload as parcel
+from farreach.deploy.jobs import payload
 from farreach.deploy.jobs.cluster import (
     OUT_KEY,
     REQUEST_SECONDS,
@@ -108,7 +108,7 @@ class RayJobs:
         with self._explained():
             self._client.submit_job(
                 submission_id=courier,
-                entrypoint=shlex.join(["python", "-m", parcel.__name__, status.out]),
+                entrypoint=shlex.join(["python", "-m", payload.__name__, status.out]),
                 runtime_env=dict(_PACKAGE),
             )
             *_, last = watch(self, courier)
@@ -116,7 +116,7 @@ class RayJobs:
             self._client.delete_job(courier)
         if last.state != "succeeded":
             raise RunError(f"Cannot read {status.out} on the head node: {last.message}")
-        parcel.unpack(output, destination)
+        payload.unpack(output, destination)
 
     @contextmanager
     def _explained(self, name: str | None = None) -> Iterator[None]:

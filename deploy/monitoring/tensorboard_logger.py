@@ -10,7 +10,7 @@ _SUFFIX = ".farreach"  # tells our event files from any others in the folder
 _MEASURES = ("success", "error", "eta", "reach", "bellman_error", "triangle_violations", "unstable")
 
 
-class Board:
+class TensorBoardLogger:
     """One event file, which is written anew whenever training goes back to a checkpoint.
 
     So no curve doubles back, and a driver that has lost the run appends to a file that is gone.

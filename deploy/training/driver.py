@@ -55,7 +55,7 @@ def drive(
             result = Run(path).evaluation if checkpoint else None
             if result and result["updates"] >= config.budget.updates:
                 logger.info("%s is finished. Raise budget.updates to train it further.", path)
-                writer.open_board()
+                writer.open_tensorboard()
             else:
                 _train(plan, writer, recovery.open_log(server, writer), checkpoint, watch)
                 result = None

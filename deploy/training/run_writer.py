@@ -11,7 +11,7 @@ from typing import Any
 from farreach.config.experiment import Experiment
 from farreach.core import extras, machine
 from farreach.core.errors import InputError, RunError
-from farreach.deploy.monitoring.tensorboard_logger import Board
+from farreach.deploy.monitoring.tensorboard_logger import TensorBoardLogger
 from farreach.deploy.training.identity import identity, require_same
 from farreach.rundir import checkpoints
 from farreach.rundir.lease import Lease
@@ -50,7 +50,7 @@ class RunWriter:
         if experiment.config.metrics.tensorboard:
             extras.require("tensorboard", "metrics.tensorboard")
         self._journal: int | None = None
-        self._board: Board | None = None
+        self._tensorboard: TensorBoardLogger | None = None
         try:
             self.lease = Lease(path, experiment.config.supervision.lease_seconds)
         except OSError as error:
@@ -83,12 +83,14 @@ class RunWriter:
         self.write(journal.name, whole + newline)
         self._journal = os.open(journal, os.O_WRONLY | os.O_APPEND)
         self.lease.check()
-        self.open_board()
+        self.open_tensorboard()
 
-    def open_board(self) -> None:
+    def open_tensorboard(self) -> None:
         if self._experiment.config.metrics.tensorboard:
             with self._explained():
-                self._board = Board(self.path / "tensorboard", Run(self.path).metrics)
+                self._tensorboard = TensorBoardLogger(
+                    self.path / "tensorboard", Run(self.path).metrics
+                )
 
     def write(self, name: str, content: bytes) -> None:
         with self._explained():
@@ -99,8 +101,8 @@ class RunWriter:
         assert self._journal is not None
         with self._explained():
             os.write(self._journal, _json({"kind": kind, **record}))
-            if self._board:
-                self._board.add({"kind": kind, **record})
+            if self._tensorboard:
+                self._tensorboard.add({"kind": kind, **record})
 
     def save_checkpoint(self, checkpoint: checkpoints.Checkpoint) -> None:
         keep = self._experiment.config.checkpoints.keep
@@ -120,9 +122,9 @@ class RunWriter:
     def close(self) -> None:
         if self._journal is not None:
             os.close(self._journal)
-        if self._board:
+        if self._tensorboard:
             with suppress(OSError):  # `note` has flushed every event, or has said why not
-                self._board.close()
+                self._tensorboard.close()
         self.lease.release()
 
     @contextmanager

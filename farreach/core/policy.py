@@ -8,15 +8,15 @@ import numpy as np
 
 from farreach.core.task import Array
 
-Controller = Callable[[Array], Array]
+Behaviour = Callable[[Array], Array]
 """Maps a batch of observations to actions, for the length of one batch of episodes."""
 
 
 class Policy(Protocol):
     def load(self, weights: Mapping[str, Array]) -> None: ...
 
-    def towards(self, goals: Array, rng: np.random.Generator | None = None) -> Controller:
-        """A controller for these goals, which explores if it is given a generator."""
+    def towards(self, goals: Array, rng: np.random.Generator | None = None) -> Behaviour:
+        """How to act towards these goals. It explores if it is given a generator."""
 
     def distance(self, observations: Array, goals: Array) -> Array:
         """The learned distance from each observation to its goal."""

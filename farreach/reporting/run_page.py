@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from farreach.analysis.figures.canvas import styled
-from farreach.analysis.pages.measure_sections import consistency_exhibits, training_pair_exhibits
-from farreach.analysis.pages.page import Exhibit, Page
+from farreach.analysis.pages.measure_sections import consistency_sections, training_pair_sections
+from farreach.analysis.pages.page import Page, Section
 from farreach.analysis.pages.run_sections import (
-    domain_exhibits,
-    success_exhibits,
-    training_exhibits,
+    domain_sections,
+    success_sections,
+    training_sections,
 )
 from farreach.analysis.results.tables import NO_ENVIRONMENT, headline
 from farreach.config import inputs, yaml_text
@@ -33,10 +33,10 @@ def report_page(
     config, origin = experiment.config, run.path / "run.json"
     about = read_record(inputs.read_file(origin, "the run's record"), origin)
     with styled():
-        sections = _scored(experiment, weights, evaluation) if experiment.has_environment else {}
-        sections["Training"] = [
-            *training_pair_exhibits(evaluation),
-            *training_exhibits(run.metrics, evaluation),
+        chapters = _scored(experiment, weights, evaluation) if experiment.has_environment else {}
+        chapters["Training"] = [
+            *training_pair_sections(evaluation),
+            *training_sections(run.metrics, evaluation),
         ]
     facts = [f"{config.method} on {config.task_name}", f"seed {config.seed}"]
     steps = f"steps from {data.path.name}" if (data := experiment.dataset) else "environment steps"
@@ -55,18 +55,18 @@ def report_page(
         "Hardware and package versions": "\n".join([about["hardware"], *versions]),
     }
     subtitle = " · ".join(facts)
-    return Page(about["name"], subtitle, sections, headline(evaluation), notices, listings)
+    return Page(about["name"], subtitle, chapters, headline(evaluation), notices, listings)
 
 
 def _scored(
     experiment: Experiment, weights: Mapping[str, Array], evaluation: Mapping[str, Any]
-) -> dict[str, list[Exhibit]]:
+) -> dict[str, list[Section]]:
     evaluator = Evaluator(experiment)
     evaluator.policy.load(weights)
     scoring = evaluator.task.scoring
-    results = success_exhibits(evaluation, experiment.choice.short_name, scoring)
-    results += consistency_exhibits(evaluation)
-    by_domain = domain_exhibits(evaluation) if evaluator.domains else []
+    results = success_sections(evaluation, experiment.choice.short_name, scoring)
+    results += consistency_sections(evaluation)
+    by_domain = domain_sections(evaluation) if evaluator.domains else []
     return {
         "Results": results + by_domain if scoring.ends_at_goal else by_domain + results,
         "Perception": perception(evaluator) if evaluator.domains else [],

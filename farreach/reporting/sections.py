@@ -1,4 +1,4 @@
-"""Puts a policy to work for the exhibits of a report that no stored record holds."""
+"""Puts a policy to work for the sections of a report that no stored record holds."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -8,12 +8,12 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from farreach.actors.evaluation import BATCH, Outcomes, join, openings, play, select
-from farreach.analysis.pages import picture_sections as picture_exhibits
-from farreach.analysis.pages.maze_sections import Route, Survey, map_exhibit, route_exhibit
-from farreach.analysis.pages.page import Exhibit
+from farreach.analysis.pages import picture_sections
+from farreach.analysis.pages.maze_sections import Route, Survey, map_section, route_section
+from farreach.analysis.pages.page import Section
 from farreach.analysis.pages.picture_sections import Film
-from farreach.analysis.pages.run_sections import calibration_exhibit
-from farreach.analysis.pages.walk_section import Walk, walk_exhibit
+from farreach.analysis.pages.run_sections import calibration_section
+from farreach.analysis.pages.walk_section import Walk, walk_section
 from farreach.analysis.results.tables import Record
 from farreach.core.task import Array, Pairs, View
 from farreach.trained.evaluator import Evaluator
@@ -50,40 +50,40 @@ class Autoencoder(Protocol):
     def reconstruct(self, pictures: Array, domain: int) -> Array: ...
 
 
-def behaviour(evaluator: Evaluator, evaluation: Record) -> list[Exhibit]:
+def behaviour(evaluator: Evaluator, evaluation: Record) -> list[Section]:
     """What the evaluator's policy, with its weights loaded, believes and does."""
     task, policy = evaluator.task, evaluator.policy
     trial = evaluator.trial(CALIBRATION_PAIRS)
     pairs = join(trial.groups)
     starts, _, goals = openings(task, 0, pairs, trial.reset_seed)
-    exhibits = [calibration_exhibit(pairs.distance, policy.distance(starts, goals), task.scoring)]
+    sections = [calibration_section(pairs.distance, policy.distance(starts, goals), task.scoring)]
     domains = evaluator.shown_domains
     if isinstance(task, Maze):
         goal = pairs.goal[pairs.distance.argmax()]
-        exhibits.insert(0, _map(evaluator, task, goal, domains[0]))
-        exhibits += _routes(evaluator, task.floor_plan(), evaluation["bins"], domains[0])
+        sections.insert(0, _map(evaluator, task, goal, domains[0]))
+        sections += _routes(evaluator, task.floor_plan(), evaluation["bins"], domains[0])
     if task.spec.pixels and task.spec.goal_shape is None:
-        exhibits.append(_films(evaluator, domains))
-    return exhibits
+        sections.append(_films(evaluator, domains))
+    return sections
 
 
-def perception(evaluator: Evaluator) -> list[Exhibit]:
+def perception(evaluator: Evaluator) -> list[Section]:
     """How the policy sees a task's domains."""
     policy, domains = evaluator.policy, list(evaluator.domains.values())
     gallery = evaluator.gallery(LATENT_STATES)
     latents = [policy.embed(seen) for seen in gallery.pictures]
-    space = picture_exhibits.latent_exhibit(domains, latents, gallery.states)
+    space = picture_sections.latent_section(domains, latents, gallery.states)
     if not evaluator.task.spec.pixels:
         return [space]
     # Far from the mean state, which even a collapsed encoder would reconstruct.
     extremes = [gallery.states[:, 0].argmax(), gallery.states[:, 0].argmin()]
     samples = np.stack([seen[extremes] for seen in gallery.pictures])
-    exhibits = [picture_exhibits.scenery_exhibit(domains, samples)]
+    sections = [picture_sections.scenery_section(domains, samples)]
     if isinstance(policy, Autoencoder):
         pictures = samples[:, 0]
         decoded = [policy.reconstruct(pictures, at) for at in range(evaluator.task.spec.domains)]
-        exhibits.append(picture_exhibits.reconstruction_exhibit(domains, pictures, decoded))
-    return [*exhibits, space]
+        sections.append(picture_sections.reconstruction_section(domains, pictures, decoded))
+    return [*sections, space]
 
 
 def _replay(
@@ -122,23 +122,23 @@ def routes(evaluator: Evaluator, group: int, count: int, domain: int) -> list[Ro
     ]
 
 
-def _map(evaluator: Evaluator, maze: Maze, goal: Array, domain: int) -> Exhibit:
+def _map(evaluator: Evaluator, maze: Maze, goal: Array, domain: int) -> Section:
     task, policy = evaluator.task, evaluator.policy
     survey = Survey(maze.floor_plan(), whole_cells=task.spec.lattice is not None)
     cell = maze.cell if isinstance(maze, Legged) else 1
     ends = cell * survey.positions, np.broadcast_to(goal, survey.positions.shape)
     true = maze.true_distance(*ends)
     if not task.spec.pixels and not task.spec.legs:
-        return map_exhibit(survey, goal, policy.distance(*ends), true, task.scoring.unit)
+        return map_section(survey, goal, policy.distance(*ends), true, task.scoring.unit)
     everywhere, learned = Pairs(*ends, true, np.zeros(len(true), int)), []
     for first in range(0, len(everywhere), BATCH):
         pairs = select(everywhere, slice(first, first + BATCH))
         with closing(task.simulate(len(pairs), domain)) as simulation:
             seen = simulation.reset(pairs, first).observation
             learned.append(policy.distance(seen, simulation.desired()))
-    exhibit = map_exhibit(survey, goal / cell, np.concatenate(learned), true, task.scoring.unit)
+    section = map_section(survey, goal / cell, np.concatenate(learned), true, task.scoring.unit)
     note = "The body is standing still." if task.spec.legs else _seen_in(evaluator, domain)
-    return replace(exhibit, caption=f"{exhibit.caption} {note}")
+    return replace(section, caption=f"{section.caption} {note}")
 
 
 def _seen_in(evaluator: Evaluator, domain: int) -> str:
@@ -148,7 +148,7 @@ def _seen_in(evaluator: Evaluator, domain: int) -> str:
 
 def _routes(
     evaluator: Evaluator, plan: Array, bins: Sequence[Record], domain: int
-) -> list[Exhibit]:
+) -> list[Section]:
     """Episodes of the last bin, beside failures from the farthest bin that has any."""
     split = evaluator.domains[domain].split if evaluator.domains else "train"
     bins = [bin for bin in bins if bin["split"] == split]
@@ -173,13 +173,13 @@ def _routes(
         origin += " Failures are picked out here, so their share is not the failure rate."
     task, scoring = evaluator.task, evaluator.task.scoring
     if not isinstance(task, Legged):
-        return [route_exhibit(plan, shown, origin, scoring.unit)]
+        return [route_section(plan, shown, origin, scoring.unit)]
     film = Walk(shown[0], *task.skeleton(shown[0].observations), plan, task.cell, scoring.threshold)
     in_cells = [
         replace(one, positions=one.positions / task.cell, goal=one.goal / task.cell)
         for one in shown
     ]
-    return [walk_exhibit(film), route_exhibit(plan, in_cells, origin, scoring.unit)]
+    return [walk_section(film), route_section(plan, in_cells, origin, scoring.unit)]
 
 
 def _spread(found: Sequence[Route], count: int) -> list[Route]:
@@ -188,7 +188,7 @@ def _spread(found: Sequence[Route], count: int) -> list[Route]:
     return ranked[:: max(len(ranked) // (2 * count), 1)][:count] if count else []
 
 
-def _films(evaluator: Evaluator, domains: Sequence[int]) -> Exhibit:
+def _films(evaluator: Evaluator, domains: Sequence[int]) -> Section:
     """The last group's first pairs, each in the next domain."""
     films = []
     for row in range(min(FILMS, evaluator.config.episodes)):
@@ -198,4 +198,4 @@ def _films(evaluator: Evaluator, domains: Sequence[int]) -> Exhibit:
         _, goals, ends = _replay(evaluator, -1, row + 1, domain, views.append)
         frames = np.stack([view.observation[row] for view in views[: ends.steps[row] + 1]])
         films.append(Film(evaluator.domains[domain], frames, goals[row], ends.error[row]))
-    return picture_exhibits.film_exhibit(films, evaluator.task.scoring.unit)
+    return picture_sections.film_section(films, evaluator.task.scoring.unit)

@@ -15,7 +15,7 @@ from farreach.analysis.pages.walk_section import Walk, walk_frame
 from farreach.config.experiment import Experiment
 from farreach.core import extras
 from farreach.core.errors import InputError
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import Array, Pairs, SelfDrawing, Task, View
 from farreach.reporting.sections import Legged, Maze
 from farreach.trained.evaluator import Evaluator
@@ -83,11 +83,11 @@ def _play(evaluator: Evaluator, take: _Take) -> None:
             take.rendered[len(take.views)] = render()
         take.views.append(view)
 
-    def steering(goals: Array) -> Controller:
-        take.goal, controller = goals[0], evaluator.policy.towards(goals)
+    def steering(goals: Array) -> Behaviour:
+        take.goal, behaviour = goals[0], evaluator.policy.towards(goals)
 
         def act(observations: Array) -> Array:
-            take.actions.append(controller(observations))
+            take.actions.append(behaviour(observations))
             return take.actions[-1]
 
         return act

@@ -1,10 +1,10 @@
 """The Ant in an open arena: trained within 10 m, tested to 30 m."""
 
-from farreach.analysis.pages.page import Exhibit
+from farreach.analysis.pages.page import Section
 from farreach.analysis.results.findings import Findings
 from farreach.studies import invariance
 from farreach.studies.study import Study, Variant
-from farreach.studies.success import published, success_exhibits
+from farreach.studies.success import published, success_sections
 
 _PAPER = {
     "cmd1": [0.77, 0.65, 0.60, 0.39, 0.25],
@@ -63,8 +63,8 @@ _DIFFERENCES = [
 ]
 
 
-def _exhibits(findings: Findings) -> list[Exhibit]:
-    return [*success_exhibits(findings), *invariance.exhibits(findings)]
+def _sections(findings: Findings) -> list[Section]:
+    return [*success_sections(findings), *invariance.sections(findings)]
 
 
 STUDY = Study(
@@ -84,6 +84,6 @@ STUDY = Study(
     ],
     quick={"budget.updates": 2500, "evaluation.episodes": 10, "evaluation.interim": 0},
     measure=invariance.measures,
-    exhibits=_exhibits,
+    sections=_sections,
     differences=_DIFFERENCES,
 )

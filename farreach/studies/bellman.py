@@ -7,7 +7,7 @@ from farreach.analysis.figures import plots
 from farreach.analysis.figures.canvas import svg
 from farreach.analysis.measures.consistency import bellman_error
 from farreach.analysis.pages.comparison import BRACKETS, INTERVALS
-from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.pages.page import Panel, Section
 from farreach.analysis.results.findings import Findings, Measures
 from farreach.analysis.results.numbers import surviving
 from farreach.analysis.results.tables import number
@@ -67,7 +67,7 @@ def _measures(run: Run) -> Measures:
     }
 
 
-def _exhibits(findings: Findings) -> list[Exhibit]:
+def _sections(findings: Findings) -> list[Section]:
     names, updates = findings.names, findings.places("bellman_error")
     near, far = findings.places("success")[0], findings.places("success")[-1]
     curves = [findings.series(name, "bellman_error", updates) for name in names]
@@ -89,7 +89,7 @@ def _exhibits(findings: Findings) -> list[Exhibit]:
         "Final Bellman error": ("bellman_error", updates[-1]),
     }
     return [
-        Exhibit(
+        Section(
             "Success near and far, and the Bellman error",
             f"{INTERVALS} The paper finds that the L2 critic generalises farther than the MLP, and "
             "has the lower error throughout training. The exact critic is worked out from the "
@@ -101,7 +101,7 @@ def _exhibits(findings: Findings) -> list[Exhibit]:
                 Panel(svg(errors), "Bellman error through training"),
             ],
         ),
-        Exhibit(
+        Section(
             "In numbers",
             f"{BRACKETS} The paper's text gives the order of the two critics, and no values.",
             table=findings.table(columns, digits=3),
@@ -118,7 +118,7 @@ STUDY = Study(
     ],
     quick={"budget.updates": 500, "evaluation.episodes": 40, "evaluation.interim": 4},
     measure=_measures,
-    exhibits=_exhibits,
+    sections=_sections,
     differences=[
         ("Maze and data", "3,000 random walks of 10 steps.", "The same, in a 113-cell corridor."),
         ("Time limit", "Not released.", "1,500 steps, as on the grid."),

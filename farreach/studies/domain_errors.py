@@ -6,7 +6,7 @@ from dataclasses import replace
 from farreach.analysis.figures import plots
 from farreach.analysis.figures.canvas import look, svg
 from farreach.analysis.figures.plots import Series
-from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.pages.page import Panel, Section
 from farreach.analysis.results.findings import Findings, Measures
 from farreach.analysis.results.tables import Record, Table, number, split_means
 from farreach.rundir.run import Run
@@ -66,7 +66,7 @@ def order(values: dict[str, float | None]) -> str:
     return " < ".join(" = ".join(ranks[value]) for value in sorted(ranks))
 
 
-def detail(findings: Findings, names: Sequence[str], title: str) -> Exhibit:
+def detail(findings: Findings, names: Sequence[str], title: str) -> Section:
     unit = unit_of(findings, names[0])
     columns = {
         f"{heading}, {split}": f"{split}_{measure}"
@@ -83,4 +83,4 @@ def detail(findings: Findings, names: Sequence[str], title: str) -> Exhibit:
         [method_of(name), *(number(findings.get(name, key).value, 3) for key in columns.values())]
         for name in names
     ]
-    return Exhibit(title, caption, table=Table(["Method", *columns], cells))
+    return Section(title, caption, table=Table(["Method", *columns], cells))

@@ -1,10 +1,10 @@
 """What alignment and the quasimetric each add in the visual maze."""
 
-from farreach.analysis.pages.page import Exhibit
+from farreach.analysis.pages.page import Section
 from farreach.analysis.results.findings import Findings
 from farreach.analysis.results.tables import span
 from farreach.studies.study import Study, Variant
-from farreach.studies.success import metric_of, success, success_exhibits
+from farreach.studies.success import metric_of, success, success_sections
 
 RECOLOURED = "recoloured"
 BRIEF = {"evaluation.interim": 0, "evaluation.episodes": 20}  # a failing policy is slow to evaluate
@@ -15,20 +15,20 @@ def _without(name: str, *halves: str) -> Variant:
     return Variant(name, "visual-maze", BRIEF | keys)
 
 
-def _exhibits(findings: Findings) -> list[Exhibit]:
+def _sections(findings: Findings) -> list[Section]:
     splits = dict.fromkeys(bin["split"] for bin in findings.example["bins"])
     halves = [name for name in findings.measures if name != RECOLOURED]
-    exhibits = [each for split in splits for each in success_exhibits(findings, split, halves)]
+    sections = [each for split in splits for each in success_sections(findings, split, halves)]
     columns = {
         f"{span(bin)} m, {bin['split']}": (metric_of(bin["split"]), bin["high"])
         for bin in findings.example["bins"]
     }
     caption = "Success of pa-cqm when the ball has another colour in every domain."
     if RECOLOURED in findings.measures:
-        exhibits.append(
-            Exhibit("The harder case", caption, table=findings.table(columns, [RECOLOURED]))
+        sections.append(
+            Section("The harder case", caption, table=findings.table(columns, [RECOLOURED]))
         )
-    return exhibits
+    return sections
 
 
 STUDY = Study(
@@ -50,7 +50,7 @@ STUDY = Study(
         "evaluation.interim": 0,
     },
     measure=success,
-    exhibits=_exhibits,
+    sections=_sections,
     differences=[
         (
             "Encoder",
@@ -59,7 +59,7 @@ STUDY = Study(
         ),
         (
             "Without the quasimetric",
-            "PA-SF's controller is SAC on latents.",
+            "PA-SF's policy is SAC on latents.",
             "SAC on the same latents, with the same Fourier features and hindsight goals.",
         ),
         ("Training domains", "PA-SF has three.", "1,500, drawn by a generator."),

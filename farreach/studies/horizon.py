@@ -5,13 +5,13 @@ from typing import Any
 
 from farreach.analysis.figures import plots
 from farreach.analysis.figures.canvas import AMBER, BLUE, GREEN, INK, PINK, RED, svg
-from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.pages.page import Panel, Section
 from farreach.analysis.results.findings import Findings, Measures
 from farreach.config.load import load_experiment
 from farreach.rundir.run import Run
 from farreach.studies import invariance
 from farreach.studies.study import Study, Variant
-from farreach.studies.success import published, success_exhibits
+from farreach.studies.success import published, success_sections
 from farreach.studies.tabular import DISTANCES, FINAL_ONLY, GRID_DIFFERENCES, RANDOM
 from farreach.trained.evaluator import Trial
 from farreach.trained.loading import load
@@ -63,7 +63,7 @@ def _measures(run: Run) -> Measures:
     return {**invariance.measures(run), **stretch}
 
 
-def _scales(findings: Findings) -> list[Exhibit]:
+def _scales(findings: Findings) -> list[Section]:
     example, places = findings.example, findings.places("distance_scale")
     series = [findings.series(name, "distance_scale", places) for name in findings.names]
     series = [replace(one, intervals=()) for one in series if None not in one.values]
@@ -78,14 +78,14 @@ def _scales(findings: Findings) -> list[Exhibit]:
         "triangle inequality does not prevent that: it bounds a distance from above alone."
     )
     panel = Panel(svg(figure), "Learned over true distance")
-    return [Exhibit("How far each distance keeps its scale", caption, [panel], "large")]
+    return [Section("How far each distance keeps its scale", caption, [panel], "large")]
 
 
-def _exhibits(findings: Findings) -> list[Exhibit]:
+def _sections(findings: Findings) -> list[Section]:
     return [
-        *success_exhibits(findings),
+        *success_sections(findings),
         invariance.against_eta(findings),
-        *invariance.exhibits(findings),
+        *invariance.sections(findings),
         *_scales(findings),
     ]
 
@@ -112,7 +112,7 @@ STUDY = Study(
     ],
     quick={"budget.updates": 1000, "evaluation.episodes": 40},
     measure=_measures,
-    exhibits=_exhibits,
+    sections=_sections,
     differences=[
         *GRID_DIFFERENCES,
         ("Methods", "CMD-1, CRL and the random policy.", "Also cqm, qrl and sac."),

@@ -7,7 +7,7 @@ from matplotlib.patches import Patch
 
 from farreach.analysis.figures.canvas import GREY, canvas, legend, svg
 from farreach.analysis.pages.comparison import BRACKETS
-from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.pages.page import Panel, Section
 from farreach.analysis.results.findings import Findings, Measures
 from farreach.rundir.run import Run
 from farreach.studies.success import success
@@ -33,7 +33,7 @@ def measures(run: Run) -> Measures:
     }
 
 
-def exhibits(findings: Findings) -> list[Exhibit]:
+def sections(findings: Findings) -> list[Section]:
     example = findings.example
     if not (pairs := example.get("invariance")):
         return []
@@ -45,8 +45,8 @@ def exhibits(findings: Findings) -> list[Exhibit]:
     panel = Panel(svg(_bars(findings)), "Success with and without waypoints")
     table = findings.table({title: (metric, None) for title, metric in COLUMNS.items()})
     return [
-        Exhibit("Invariance to planning", caption, [panel], "large"),
-        Exhibit(
+        Section("Invariance to planning", caption, [panel], "large"),
+        Section(
             "eta and invariance in numbers",
             f"{BRACKETS} Invariance is success aimed at the goal over success aimed at midpoints.",
             table=table,
@@ -75,7 +75,7 @@ def _bars(findings: Findings) -> Figure:
     return figure
 
 
-def against_eta(findings: Findings) -> Exhibit:
+def against_eta(findings: Findings) -> Section:
     figure, axes = canvas(4.8, 3.2)
     entries: list[tuple[Artist, str]] = []
     points = []
@@ -101,4 +101,4 @@ def against_eta(findings: Findings) -> Exhibit:
         correlation = np.corrcoef(pairs.T)[0, 1]
         caption += f" Over the {len(pairs)} learned methods, the correlation is {correlation:.2f}."
     panel = Panel(svg(figure), "eta against planning invariance")
-    return Exhibit("eta against planning invariance", caption, [panel], "large")
+    return Section("eta against planning invariance", caption, [panel], "large")

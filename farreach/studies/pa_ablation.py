@@ -5,7 +5,7 @@ from dataclasses import replace
 from farreach.analysis.figures import plots
 from farreach.analysis.figures.canvas import svg
 from farreach.analysis.pages.comparison import INTERVALS
-from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.pages.page import Panel, Section
 from farreach.analysis.results.findings import Findings
 from farreach.analysis.results.tables import Table
 from farreach.studies import domain_errors, pa_sf
@@ -22,7 +22,7 @@ PUBLISHED = {  # what its text says of its curves
 }
 
 
-def _exhibits(findings: Findings) -> list[Exhibit]:
+def _sections(findings: Findings) -> list[Section]:
     names, panels, orders = findings.names, [], []
     for split, words in (("train", "training"), ("unseen", "unseen")):
         errors, rates = (dict.fromkeys(names, f"{split}_{each}") for each in ("error", "ler"))
@@ -34,8 +34,8 @@ def _exhibits(findings: Findings) -> list[Exhibit]:
         orders.append([title, order(ours), published])
     table = Table(["Measure", "Ours, on Reach", "The paper's, on Door"], orders, names=3)
     return [
-        Exhibit("Error and LER without each part", INTERVALS, panels),
-        Exhibit("The order of the ablations", "From the least.", table=table),
+        Section("Error and LER without each part", INTERVALS, panels),
+        Section("The order of the ablations", "From the least.", table=table),
         domain_errors.detail(findings, names, "The ablations in numbers"),
     ]
 
@@ -46,7 +46,7 @@ STUDY = Study(
     variants=[replace(pa_sf.variant("reach", method), paper={}) for method in METHODS],
     quick=pa_sf.QUICK,
     measure=domain_errors.measures,
-    exhibits=_exhibits,
+    sections=_sections,
     differences=[
         ("Task", "Door, as curves; it reports the like on the other tasks.", "Reach, at the end."),
         *pa_sf.SHARED_DIFFERENCES,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from farreach.analysis.pages.comparison import BRACKETS, INTERVALS
-from farreach.analysis.pages.page import Exhibit
+from farreach.analysis.pages.page import Section
 from farreach.analysis.results.findings import NOT_RUN, Findings, Measures
 from farreach.analysis.results.tables import Table, estimate, number
 from farreach.config.load import load_experiment
@@ -117,7 +117,7 @@ def _orders(findings: Findings, tasks: list[str]) -> Table:
     return Table(["Task", "Ours", "The paper's"], rows, names=3)
 
 
-def _exhibits(findings: Findings) -> list[Exhibit]:
+def _sections(findings: Findings) -> list[Section]:
     tasks = [task for task in TASKS if f"{task}/pa-sf" in findings.measures]
     done = {task.title(): names for task in tasks if (names := of_task(findings, task))}
     panels = [
@@ -130,9 +130,9 @@ def _exhibits(findings: Findings) -> list[Exhibit]:
     )
     ranking = "From the least error, over the methods that were run."
     return [
-        Exhibit("Error in unseen domains", caption, table=_table(findings, tasks)),
-        Exhibit("The order of the methods", ranking, table=_orders(findings, tasks)),
-        Exhibit("Our errors in unseen domains, and the oracle's", INTERVALS, panels),
+        Section("Error in unseen domains", caption, table=_table(findings, tasks)),
+        Section("The order of the methods", ranking, table=_orders(findings, tasks)),
+        Section("Our errors in unseen domains, and the oracle's", INTERVALS, panels),
         *(domain_errors.detail(findings, names, f"{at} in full") for at, names in done.items()),
     ]
 
@@ -143,7 +143,7 @@ STUDY = Study(
     variants=[variant(task, method, seeds) for task in TASKS for method, seeds in METHODS.items()],
     quick=QUICK,
     measure=domain_errors.measures,
-    exhibits=_exhibits,
+    sections=_sections,
     differences=[
         *SHARED_DIFFERENCES,
         (

@@ -6,7 +6,7 @@ from typing import Any
 
 from farreach.analysis.figures.canvas import styled
 from farreach.analysis.figures.files import csv_text, plot_files
-from farreach.analysis.pages.page import Exhibit, Page
+from farreach.analysis.pages.page import Page, Section
 from farreach.analysis.results.findings import Findings, Measures
 from farreach.analysis.results.tables import UNDEFINED, Table
 from farreach.config import grid, keys, yaml_text
@@ -150,11 +150,11 @@ class Reproduction:
             ["", "In the paper", "Here"], [list(row) for row in study.differences], names=3
         )
         caption = "The full study's set-up, which a quick trial cuts down." if self._quick else ""
-        sections = {
-            "Results": study.exhibits(findings) if findings.names else [],
+        chapters = {
+            "Results": study.sections(findings) if findings.names else [],
             "Set-up": [
-                Exhibit("Differences from the paper", caption, table=differences),
-                Exhibit("What was run", "Costs are means of one run.", table=_costs(findings)),
+                Section("Differences from the paper", caption, table=differences),
+                Section("What was run", "Costs are means of one run.", table=_costs(findings)),
             ],
         }
         listings = {"Hardware and package versions": machines} | {
@@ -162,7 +162,7 @@ class Reproduction:
             for name, variant in self._variants.items()
         }
         title = f"{study.title} (quick trial)" if self._quick else study.title
-        return Page(title, study.source, sections, notices=notices, listings=listings)
+        return Page(title, study.source, chapters, notices=notices, listings=listings)
 
 
 def _costs(findings: Findings) -> Table:

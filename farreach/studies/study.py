@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from farreach.analysis.pages.page import Exhibit
+from farreach.analysis.pages.page import Section
 from farreach.analysis.results.findings import Findings, Measures
 from farreach.rundir.run import Run
 
@@ -29,5 +29,5 @@ class Study:
     variants: Sequence[Variant]
     quick: Mapping[str, Any]  # keys for every variant under `--quick`, which trains seed 0 alone
     measure: Callable[[Run], Measures]  # of a finished run
-    exhibits: Callable[[Findings], Sequence[Exhibit]]  # called only if some run has finished
+    sections: Callable[[Findings], Sequence[Section]]  # called only if some run has finished
     differences: Sequence[tuple[str, str, str]]  # what, in the paper, here

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from farreach.analysis.figures import plots
 from farreach.analysis.figures.canvas import svg
 from farreach.analysis.pages.comparison import BRACKETS, INTERVALS
-from farreach.analysis.pages.page import Exhibit, Panel
+from farreach.analysis.pages.page import Panel, Section
 from farreach.analysis.results.findings import Findings, Measures
 from farreach.analysis.results.tables import by_split, span
 from farreach.rundir.run import Run
@@ -29,9 +29,9 @@ def published(places: list[float], values: list[float]) -> Measures:
     return {("success", at): value for at, value in zip(places, values, strict=True)}
 
 
-def success_exhibits(
+def success_sections(
     findings: Findings, split: str = "train", names: list[str] | None = None
-) -> list[Exhibit]:
+) -> list[Section]:
     """Our curves, the paper's where it has any, and both in a table. `names` share their bins."""
     names = list(findings.measures) if names is None else names
     done = [name for name in names if name in findings.names]
@@ -58,6 +58,6 @@ def success_exhibits(
     )
     size: Literal["large", "medium"] = "large" if len(panels) == 1 else "medium"
     return [
-        Exhibit(f"Success by distance{where}", INTERVALS, panels, size),
-        Exhibit(f"Success in numbers{where}", BRACKETS, table=table),
+        Section(f"Success by distance{where}", INTERVALS, panels, size),
+        Section(f"Success in numbers{where}", BRACKETS, table=table),
     ]

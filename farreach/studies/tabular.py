@@ -1,11 +1,11 @@
 """Hitting times on the grid, with and without path relaxation."""
 
 from farreach.analysis.figures.canvas import GREY
-from farreach.analysis.pages.page import Exhibit
+from farreach.analysis.pages.page import Section
 from farreach.analysis.results.findings import Findings
 from farreach.studies import invariance
 from farreach.studies.study import Study, Variant
-from farreach.studies.success import published, success_exhibits
+from farreach.studies.success import published, success_sections
 
 DISTANCES = [10.0, 20.0, 30.0, 40.0, 50.0]
 FINAL_ONLY: dict[str, object] = {"evaluation.interim": 0}
@@ -47,8 +47,8 @@ GRID_DIFFERENCES = [
 ]
 
 
-def _exhibits(findings: Findings) -> list[Exhibit]:
-    return [*success_exhibits(findings), *invariance.exhibits(findings)]
+def _sections(findings: Findings) -> list[Section]:
+    return [*success_sections(findings), *invariance.sections(findings)]
 
 
 STUDY = Study(
@@ -73,7 +73,7 @@ STUDY = Study(
     ],
     quick={"evaluation.episodes": 40},
     measure=invariance.measures,
-    exhibits=_exhibits,
+    sections=_sections,
     differences=[
         *GRID_DIFFERENCES,
         (

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 
 
@@ -37,8 +37,8 @@ class Agent(nn.Module, ABC):
         """The learned distance, of shape (batch,)."""
 
     @abstractmethod
-    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
-        """The exploration rule: a controller for training episodes. It runs without gradients."""
+    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Behaviour:
+        """The exploration rule: how training episodes act. It runs without gradients."""
 
     def logits(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
         """For export, if it `samples`: the log chances of `explore`'s draws, up to a constant."""
@@ -49,7 +49,7 @@ class Agent(nn.Module, ABC):
         self._chance = np.random.default_rng(0)  # so that the same weights score the same
 
     @torch.no_grad()
-    def towards(self, goals: Array, rng: np.random.Generator | None = None) -> Controller:
+    def towards(self, goals: Array, rng: np.random.Generator | None = None) -> Behaviour:
         goal_codes = self.encode_goal(tensor(goals))
         if rng is None and self.samples:
             rng = self._chance

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from farreach.core.options import option
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import TaskSpec
 from farreach.learners.base.agent import Agent, boltzmann, tensor
 from farreach.learners.networks.inputs import Inputs, InputsConfig
@@ -102,7 +102,7 @@ class CriticAgent(Agent):
     def logits(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
         return -self._costs(codes, self.critic.target(goal_codes)) / self._config.temperature
 
-    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
+    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Behaviour:
         config = self._config
         if self.spec.discrete:
             targets = self.critic.target(goal_codes)

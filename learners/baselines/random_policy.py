@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.base.agent import Agent
 from farreach.learners.base.method import Context, Method, Phase
@@ -41,7 +41,7 @@ class RandomAgent(Agent):
     def gap(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
         return codes[:, 0]
 
-    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
+    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Behaviour:
         return lambda observations: self.spec.random_actions(rng, len(observations))
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from farreach.core.batches import Request
 from farreach.core.errors import InputError
 from farreach.core.options import option
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 from farreach.core.theory import path_relaxation
 from farreach.learners.base.agent import Agent, boltzmann, tensor
@@ -72,7 +72,7 @@ class TabularAgent(Agent):
     def logits(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
         return -self._costs(codes, goal_codes) / self._temperature
 
-    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
+    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Behaviour:
         def sampled(observations: Array) -> Array:
             costs = self._costs(self.encode(tensor(observations)), goal_codes)
             return boltzmann(costs, self._temperature, rng)

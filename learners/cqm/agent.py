@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.base.agent import Agent, boltzmann, tensor
 from farreach.learners.heads import Head, one_way_norm
@@ -107,7 +107,7 @@ class CQMAgent(Agent):
     def logits(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
         return -self._costs(codes[:, : self._state_size], goal_codes) / _TEMPERATURE
 
-    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
+    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Behaviour:
         if self.spec.discrete:
             return lambda at: boltzmann(self._costs(tensor(at), goal_codes), _TEMPERATURE, rng)
         noise = rng.normal(size=(len(goal_codes), self.spec.action_size))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.base.agent import tensor
 from farreach.learners.base.group import Group
@@ -54,7 +54,7 @@ class HeadingAgent(TerrainAgent):
         headings = unit(self.bearings(codes[:, :2], goal_codes))
         return self.gait.walk(codes[:, :-EMBEDDING], headings)
 
-    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
+    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Behaviour:
         """The probes cost as much as the physics, so they are made only once a stride."""
         count, walk, steps = len(goal_codes), self.gait.walker(), itertools.count()
         veer, bearings = rng.normal(0, _VEER, count), np.zeros(count)

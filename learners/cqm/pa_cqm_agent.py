@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.base.agent import Agent, tensor
 from farreach.learners.encoders.keypoints import KeypointEncoder
@@ -39,7 +39,7 @@ class PictureAgent(Agent):
         homing = (_HOMING_GAIN * left[:, : self.spec.action_size]).clamp(-1, 1)
         return homing.where(left.abs().amax(dim=1, keepdim=True) < _NEAR, piloted)
 
-    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
+    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Behaviour:
         noisy = self.pilot.explore(goal_codes[:, self._size :], rng)
         return lambda observations: noisy(self.embed(observations))
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from farreach.core.errors import InputError
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.base.agent import tensor
 from farreach.learners.cqm.terrain_agent import EMBEDDING, TerrainAgent, strides
@@ -72,7 +72,7 @@ class SubgoalAgent(TerrainAgent):
         seen = self.pilot.encode(self._brief(codes, goal_codes))
         return self.pilot.logits(seen, self._arrival(goal_codes))
 
-    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
+    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Behaviour:
         noisy = self.pilot.explore(self._arrival(goal_codes), rng)
 
         def steer(observations: Array) -> Array:

@@ -11,7 +11,7 @@ from torch.nn.functional import softplus
 
 from farreach.core.errors import InputError
 from farreach.core.options import option
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.base.agent import Agent, tensor
 from farreach.learners.networks.perceptrons import Perceptrons
@@ -83,7 +83,7 @@ class SoftAgent(Agent):
         values: Tensor = self.critics(inputs)
         return -values.amin(0)[:, 0]
 
-    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
+    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Behaviour:
         shape = len(goal_codes), self.spec.action_size
         sight = self.sight(goal_codes)
         return wander(self.actor, sight, shape, self._noise, self._correlation, rng)
@@ -116,7 +116,7 @@ def wander(
     least: float,
     correlation: float,
     rng: np.random.Generator,
-) -> Controller:
+) -> Behaviour:
     """Samples a tanh-Gaussian actor with noise that lasts, and a deviation of at least `least`.
 
     White noise averages out within a few steps and never carries a hand to an object.

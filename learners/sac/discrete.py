@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import TaskSpec
 from farreach.learners.base.agent import Agent, boltzmann, tensor
 from farreach.learners.base.method import Context
@@ -44,7 +44,7 @@ class ChoiceAgent(Agent):
     def logits(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
         return -self._costs(codes, goal_codes) / self._temperature
 
-    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Controller:
+    def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Behaviour:
         return lambda observations: boltzmann(
             self._costs(self.encode(tensor(observations)), goal_codes), self._temperature, rng
         )

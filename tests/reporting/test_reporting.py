@@ -12,10 +12,10 @@ from PIL import Image
 
 import farreach
 from farreach.analysis.pages.maze_sections import Survey
-from farreach.analysis.pages.picture_sections import latent_exhibit
+from farreach.analysis.pages.picture_sections import latent_section
 from farreach.core.errors import InputError
 from farreach.core.task import DomainLabel
-from farreach.reporting import sections as exhibits
+from farreach.reporting import sections
 from farreach.reporting.comparing import compare
 from farreach.reporting.run_page import render_report
 from farreach.rundir import record
@@ -131,8 +131,8 @@ class Decoding(Still):
 
 def test_a_picture_report_shows_domains_latents_and_an_animation(monkeypatch, tmp_path):
     monkeypatch.setattr(evaluator, "PROBE_STATES", 20)
-    monkeypatch.setattr(exhibits, "LATENT_STATES", 20)
-    monkeypatch.setattr(exhibits, "CALIBRATION_PAIRS", 5)
+    monkeypatch.setattr(sections, "LATENT_STATES", 20)
+    monkeypatch.setattr(sections, "CALIBRATION_PAIRS", 5)
     experiment = reach_experiment(monkeypatch, Decoding(), {"evaluation.held_out": "validation"})
     page, evaluation = report(tmp_path, experiment, {})
     for domain in evaluation["domains"]:
@@ -147,8 +147,8 @@ def test_a_picture_report_shows_domains_latents_and_an_animation(monkeypatch, tm
 
 
 def test_latents_are_not_coloured_by_a_coordinate_that_never_changes():
-    exhibit = latent_exhibit([DomainLabel("a", "train")], [np.eye(3)], np.full((3, 1), 0.01))
-    assert [panel.description for panel in exhibit.panels] == ["Latents, coloured by domain"]
+    section = latent_section([DomainLabel("a", "train")], [np.eye(3)], np.full((3, 1), 0.01))
+    assert [panel.description for panel in section.panels] == ["Latents, coloured by domain"]
 
 
 def render_comparison(runs):

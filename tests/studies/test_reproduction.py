@@ -13,7 +13,7 @@ from farreach.learners.base.group import Group
 from farreach.registry import STUDIES, Entry
 from farreach.studies.reproduction import Reproduction
 from farreach.studies.study import Study, Variant
-from farreach.studies.success import success, success_exhibits
+from farreach.studies.success import success, success_sections
 from tests.command_line import command
 from tests.tiny import MAZE
 
@@ -26,7 +26,7 @@ STUDY = Study(
     ],
     quick={"budget.updates": 5, "evaluation.interim": 0},
     measure=success,
-    exhibits=success_exhibits,
+    sections=success_sections,
     differences=[("Physics", "Theirs", "Ours <b>")],
 )
 

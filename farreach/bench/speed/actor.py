@@ -73,9 +73,9 @@ class VectorAnts:
         """It keeps no episodes, and the call that resets a fallen Ant counts as a step."""
         count, steps = self.envs.num_envs, self._task.spec.episode_steps
         goals = self._task.training_pairs(self._rng, count).goal
-        controller, (observations, _) = self._policy.towards(goals, self._rng), self.envs.reset()
+        behaviour, (observations, _) = self._policy.towards(goals, self._rng), self.envs.reset()
         for _ in range(steps):
-            observations = self.envs.step(controller(observations))[0]
+            observations = self.envs.step(behaviour(observations))[0]
         return count * steps
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import farreach.envs  # noqa: F401  (registers the environment)
 from farreach.config.schema import Config
-from farreach.core.policy import Controller
+from farreach.core.policy import Behaviour
 from farreach.core.task import Array
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def train(model: "SAC", seconds: float, clock: Callable[[], float]) -> float:
     return clock() - began
 
 
-def towards(model: "SAC", goals: Array) -> Controller:
+def towards(model: "SAC", goals: Array) -> Behaviour:
     normaliser = model.get_vec_normalize_env()
     assert normaliser is not None
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import farreach
-from farreach.deploy.monitoring.tensorboard_logger import Board
+from farreach.deploy.monitoring.tensorboard_logger import TensorBoardLogger
 from tests.tiny import MAZE
 
 events = pytest.importorskip(
@@ -51,12 +51,12 @@ def test_a_resumed_run_has_whole_curves_even_if_it_began_without_them(
 def test_what_a_crash_undid_leaves_the_curves_and_other_files_stay(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     late = record("evaluation", 10, eta=0.5, reach=None)
-    board = Board(tmp_path, [train(10, 1), train(20, 2), late, train(30, 3)])
-    board.add(record("resume", 20))
+    logger = TensorBoardLogger(tmp_path, [train(10, 1), train(20, 2), late, train(30, 3)])
+    logger.add(record("resume", 20))
     assert curves(tmp_path)["loss/critic"] == [(10, 1), (20, 2)]
     for each in (train(25, 4), record("evaluation", 25, eta=1), train(35, 5), train(20, 6)):
-        board.add(each)  # the last is from a learner that was replaced
-    board.close()
+        logger.add(each)  # the last is from a learner that was replaced
+    logger.close()
     shown = curves(tmp_path)
     assert (shown["loss/critic"], shown["evaluation/eta"]) == ([(10, 1), (20, 6)], [(10, 0.5)])
     assert "evaluation/reach" not in shown

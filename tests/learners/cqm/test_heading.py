@@ -79,10 +79,10 @@ def test_exploration_follows_the_distance_anew_after_a_stride(agent):
     seen, actions = standing(4)[1], []
     for later in ((1.0, 0.0), (0.6, 0.8)):
         agent.embedding = plane((1.0, 0.0))
-        controller = agent.towards(np.full((4, 2), 30.0), np.random.default_rng(0))
-        controller(seen)
+        behaviour = agent.towards(np.full((4, 2), 30.0), np.random.default_rng(0))
+        behaviour(seen)
         agent.embedding = plane(later)
-        actions.append([controller(seen) for _ in range(STRIDE)])
+        actions.append([behaviour(seen) for _ in range(STRIDE)])
     assert np.array_equal(actions[0][:-1], actions[1][:-1])
     assert np.abs(actions[0][-1] - actions[1][-1]).max() > 0.01
 
@@ -178,9 +178,9 @@ def test_it_learns_to_walk_round_a_wall_from_short_episodes(tmp_path):
 
     walker, goal = seen[:1].copy(), np.array([[-2, -1.75]])
     walker[:, :2] = -2, 1.75
-    controller = learner.method.policy.towards(goal)
+    behaviour = learner.method.policy.towards(goal)
     for _ in range(200):
-        walker = slide(walker, controller(walker))
+        walker = slide(walker, behaviour(walker))
     assert np.linalg.norm(walker[:, :2] - goal) < 1
 
 
