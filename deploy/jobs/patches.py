@@ -14,7 +14,7 @@ Patch = Mapping[str, Mapping[str, Any]]  # a partial pod template for each group
 
 
 def read_patch(path: Path) -> Patch:
-    patch = yaml_text.parse(read_file(path, "the patch"), str(path))
+    patch = yaml_text.parse_manifest(read_file(path, "the patch"), str(path))
     if not isinstance(patch, dict) or not all(isinstance(part, dict) for part in patch.values()):
         raise InputError(
             f"{path} must map groups ({', '.join(GROUPS)}) to pod templates, "

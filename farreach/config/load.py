@@ -57,6 +57,7 @@ def load_experiment(
     del values["task.name"]
     data = {key: values.pop(f"task.{key}", None) for key, _ in keys.declared(DatasetKeys)}
     config = _validate(values | {"method": method.name}, task, method)
+    yaml_text.require_storable(config)
     if config.replay.redis_url:
         without_password(config.replay.redis_url)  # refuses a malformed one
 
