@@ -10,6 +10,9 @@ from typing import Any
 from farreach.analysis.figures.canvas import Svg
 from farreach.analysis.pages.page import Page
 
+# Spreadsheets may trim spaces first, and East Asian ones take the full-width signs too.
+_FORMULA = re.compile(r"\s*[-=+@－＝＋＠]")
+
 
 def plot_files(page: Page) -> dict[str, bytes]:
     """By file name, from each plot's description. Call it inside `canvas.styled`."""
@@ -34,10 +37,18 @@ def plot_files(page: Page) -> dict[str, bytes]:
 
 
 def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
-    """An undefined value is an empty field."""
+    """An undefined value is an empty field, and text stays text in a spreadsheet."""
     text = io.StringIO()
     columns = dict.fromkeys(column for row in rows for column in row)
     writer = csv.DictWriter(text, list(columns), lineterminator="\n")
     writer.writeheader()
-    writer.writerows(rows)
+    writer.writerows({column: _cell(value) for column, value in row.items()} for row in rows)
     return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    # `csv` does not quote a lone carriage return, at which a spreadsheet would start a new row.
+    text = re.sub(r"\r\n?", "\n", value)
+    return f"'{text}" if _FORMULA.match(text) else text
