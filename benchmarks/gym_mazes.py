@@ -18,12 +18,12 @@ import gymnasium
 import gymnasium_robotics
 import numpy as np
 import torch
+from rates import success_row
 from stable_baselines3 import SAC, HerReplayBuffer
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
 import farreach
-from farreach.analysis.measures.intervals import wilson
 from farreach.core import machine
 from farreach.core.task import Array
 from farreach.rundir.results import row, table, write_results
@@ -107,10 +107,7 @@ def main(out: Path, seeds: list[int]) -> None:
     rows = []
     for name, runs in found.items():
         rates = [run["successes"] / EPISODES for run in runs]
-        pooled = float(np.mean(rates))
-        # Seeds share their episodes, so the interval counts each episode once.
-        over_seeds = {"value": round(pooled, 4), "interval": wilson(pooled * EPISODES, EPISODES)}
-        rows.append(row(name, "success", rates) | over_seeds | {"by_seed": rates})
+        rows.append(success_row(name, rates, EPISODES))
         costs = ("cpu_seconds", "env_steps", "updates")
         rows += [row(name, cost, [run[cost] for run in runs]) for cost in costs]
     write_results(out, "gym-mazes", machine.hardware(), rows, episodes=EPISODES)

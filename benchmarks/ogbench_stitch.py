@@ -16,8 +16,8 @@ from pathlib import Path
 
 import ogbench_data
 from point_maze import core_seconds
+from rates import success_row
 
-from farreach.analysis.measures.intervals import wilson
 from farreach.rundir.results import Row, row, table, write_results
 from farreach.rundir.run import Run
 
@@ -40,18 +40,12 @@ def train(cell: str, folder: Path) -> None:
 
 
 def maze_rows(size: str, runs: list[Run]) -> list[Row]:
-    """Success pooled over seeds, that of each seed, and the cost."""
+    """Mean success over seeds, that of each seed, and the cost."""
     name, results = f"pointmaze-{size}-stitch", [run.evaluation or {} for run in runs]
-    bins = [each for result in results for each in result["bins"]]
-    successes, episodes = (sum(each[key] for each in bins) for key in ("successes", "episodes"))
-    pooled = row(name, "success", [successes / episodes]) | {
-        "interval": [round(end, 4) for end in wilson(successes, episodes)],
-        "seeds": len(runs),
-        "reference": PUBLISHED[size],
-    }
+    mean = success_row(name, [each["success"] for each in results], results[0]["episodes"])
     seeds = [row(name, "success_of_seed", [each["success"]], at=each["seed"]) for each in results]
     costs = [float((run.path / "core_seconds").read_text()) for run in runs]
-    return [pooled, *seeds, row(name, "core_seconds", costs)]
+    return [mean | {"reference": PUBLISHED[size]}, *seeds, row(name, "core_seconds", costs)]
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from farreach.analysis.measures.intervals import wilson
+from rates import success_row
+
 from farreach.rundir.results import Row, row, table, write_results
 from farreach.rundir.run import Run
 
@@ -41,13 +42,11 @@ def core_seconds() -> float:
 
 
 def maze_rows(name: str, runs: list[Run]) -> list[Row]:
-    """Success in each bin, pooled over seeds and placed at the bin's far edge; then the cost."""
+    """Success in each bin, as a mean over seeds and placed at the bin's far edge; then the cost."""
     rows = []
     for bins in zip(*(run.evaluation["bins"] for run in runs if run.evaluation), strict=True):
-        successes, episodes = (sum(each[key] for each in bins) for key in ("successes", "episodes"))
-        pooled = row(name, "success", [successes / episodes], at=bins[0]["high"])
-        interval = [round(end, 4) for end in wilson(successes, episodes)]
-        rows.append({**pooled, "interval": interval, "seeds": len(bins)})
+        rates = [each["success"] for each in bins]
+        rows.append(success_row(name, rates, bins[0]["episodes"], at=bins[0]["high"]))
     costs = [float((run.path / "core_seconds").read_text()) for run in runs]
     return [*rows, row(name, "core_seconds", costs)]
 

@@ -19,6 +19,7 @@ from farreach.analysis.figures.canvas import (
     legend,
     printable,
 )
+from farreach.analysis.results.seeds import SeedMean
 from farreach.analysis.results.tables import Record, by_split, span
 from farreach.core.task import Array, Terms
 
@@ -45,6 +46,10 @@ class Series:
 
 def success_series(label: str, look: Mapping[str, Any], bins: Sequence[Record]) -> Series:
     return Series(label, look, [bin["success"] for bin in bins], [bin["interval"] for bin in bins])
+
+
+def mean_series(label: str, look: Mapping[str, Any], means: Sequence[SeedMean]) -> Series:
+    return Series(label, look, [mean.value for mean in means], [mean.interval for mean in means])
 
 
 def chance_series(bins: Sequence[Record]) -> Series:

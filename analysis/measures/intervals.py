@@ -5,11 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from farreach.core.streams import stream
 from farreach.core.task import Array
 
 Z = 1.959963984540054  # the normal distribution's 97.5th percentile
-RESAMPLES = 10_000
 
 
 def wilson(successes: float, episodes: int) -> list[float] | None:
@@ -24,10 +22,18 @@ def wilson(successes: float, episodes: int) -> list[float] | None:
     return [lower(successes), 1 - lower(episodes - successes)]
 
 
-def bootstrap(values: Sequence[float] | Array) -> list[float] | None:
-    """The percentile interval of a mean over a few values, such as one a seed."""
-    if len(values) < 2:
+def student(
+    values: Sequence[float] | Array, least: float = -math.inf, most: float = math.inf
+) -> list[float] | None:
+    """Of a mean over a few values, such as one a seed: `mean ± t·s/√n`.
+
+    It is cut to the limits of the measure, which loses no coverage since the truth is within them.
+    Values that all agree give no estimate of their spread, and so no interval.
+    """
+    from scipy.special import stdtrit  # slow to import, and one run's summary does without
+
+    if len(values) < 2 or math.isclose(min(values), max(values)):
         return None
-    rng = stream(0, "bootstrap")  # so that the same values give the same interval
-    means = rng.choice(np.asarray(values), (RESAMPLES, len(values))).mean(axis=1)
-    return [float(bound) for bound in np.percentile(means, [2.5, 97.5])]
+    mean, error = np.mean(values), np.std(values, ddof=1) / math.sqrt(len(values))
+    half = stdtrit(len(values) - 1, 0.975) * error
+    return [float(max(mean - half, least)), float(min(mean + half, most))]

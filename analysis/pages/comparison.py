@@ -1,13 +1,13 @@
-"""The page that compares runs: means over seeds, with bootstrap intervals."""
+"""The page that compares runs: means over seeds, with 95% intervals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from textwrap import fill
 
 from farreach.analysis.figures import plots
 from farreach.analysis.figures.canvas import look, short, svg
 from farreach.analysis.figures.plots import Series
-from farreach.analysis.measures.horizon import mean_eta
+from farreach.analysis.measures.horizon import generalisation, mean_eta
 from farreach.analysis.pages.page import Page, Panel, Section
 from farreach.analysis.results import numbers
 from farreach.analysis.results.pooling import ABSENT, Failure, Pool
@@ -16,17 +16,16 @@ from farreach.analysis.results.tables import (
     Record,
     Table,
     by_split,
-    estimate,
     number,
     span,
     split_means,
 )
 
 INTERVALS = (
-    "Means over seeds, with 95% percentile bootstrap intervals. One seed has no interval, and a "
-    "few seeds give one that is too narrow."
+    "Means over seeds, with Student's 95% intervals. One seed has no interval, nor have seeds "
+    "that agree exactly."
 )
-BRACKETS = "Means over seeds, with their intervals in brackets."
+BRACKETS = "Means over seeds, with their 95% intervals in brackets."
 NAMED_FAILURES = 5
 
 
@@ -41,7 +40,7 @@ def comparison_page(pools: Sequence[Pool], failures: Sequence[Failure]) -> Page:
             *_errors(alike),
             *_success(alike),
             *_measures(alike),
-            _runs(alike, failures),
+            _runs(alike),
             *_differences(alike),
         ]
         for scale, alike in scales.items()
@@ -104,10 +103,12 @@ def _success(alike: Sequence[Pool]) -> list[Section]:
         series = []
         for pool in alike:
             if split in _splits(pool):
-                found = [pool.estimate(partial(_success_in, split, at)) for at in range(len(bins))]
+                found = [
+                    pool.mean("success", partial(_success_in, split, at)) for at in range(len(bins))
+                ]
                 label = fill(_label(pool, alike), 64, max_lines=3, placeholder=" …")
-                series.append(Series(label, look(pool.place), *zip(*found, strict=True)))
-                rows.append([pool.name, split, *(estimate(*pair) for pair in found)])
+                series.append(plots.mean_series(label, look(pool.place), found))
+                rows.append([pool.name, split, *(mean.text() for mean in found)])
         series += baseline
         columns = 3 if max(len(one.label) for one in series) <= 18 else 1
         figure = plots.success(series, bins, unit, radius, columns)
@@ -124,8 +125,8 @@ def _success(alike: Sequence[Pool]) -> list[Section]:
     ]
 
 
-def _mean_in(split: str, measure: str, evaluation: Record) -> float | None:
-    return split_means(evaluation, measure).get(split)
+def _mean_in(split: str, metric: str, evaluation: Record) -> float | None:
+    return split_means(evaluation, metric).get(split)
 
 
 def _errors(alike: Sequence[Pool]) -> list[Section]:
@@ -137,8 +138,8 @@ def _errors(alike: Sequence[Pool]) -> list[Section]:
     series: dict[str, list[Series]] = {}
     for pool in alike:
         for split in _splits(pool):
-            error, interval = pool.estimate(partial(_mean_in, split, "error"))
-            row = Series(short(pool.name), look(pool.place), [error], [interval])
+            error = pool.mean("error", partial(_mean_in, split, "error"))
+            row = plots.mean_series(short(pool.name), look(pool.place), [error])
             series.setdefault(split, []).append(row)
     panels = []
     for split, rows in series.items():
@@ -155,17 +156,17 @@ def _measures(alike: Sequence[Pool]) -> list[Section]:
     for pool in alike:
         for split in _splits(pool):
             names.append([pool.name, split])
-            measures: dict[str, Callable[[Record], float | None]] = {
-                "eta": partial(_eta_in, split),
-                "Invariance": partial(_on_train, split, "invariance_ratio"),
-                "Bellman error": partial(_on_train, split, "bellman_error"),
-                "Triangle violations": partial(_on_train, split, "triangle_violations"),
-                f"Error ({unit})": partial(_mean_in, split, "error"),
-                "LER": partial(_mean_in, split, "ler"),
-                f"Probe ({unit})": partial(_mean_in, split, "probe"),
-            }
-            for title, measure in measures.items():
-                columns.setdefault(title, []).append(estimate(*pool.estimate(measure), digits=3))
+            for title, metric, measure in (
+                ("eta", "eta", _eta_in),
+                ("Invariance", "invariance_ratio", _on_train),
+                ("Bellman error", "bellman_error", _on_train),
+                ("Triangle violations", "triangle_violations", _on_train),
+                (f"Error ({unit})", "error", _mean_in),
+                ("LER", "ler", _mean_in),
+                (f"Probe ({unit})", "probe", _mean_in),
+            ):
+                mean = pool.mean(metric, partial(measure, split, metric))
+                columns.setdefault(title, []).append(mean.text(digits=3))
             idle = number(pool.example.get("idle_error"), 3)
             columns.setdefault(f"Doing nothing ({unit})", []).append(idle)
     shown = {title: cells for title, cells in columns.items() if set(cells) != {UNDEFINED}}
@@ -179,18 +180,19 @@ def _on_train(split: str, metric: str, evaluation: Record) -> float | None:
     return found.get(metric) if split == "train" else None
 
 
-def _eta_in(split: str, evaluation: Record) -> float | None:
+def _eta_in(split: str, metric: str, evaluation: Record) -> float | None:
     if evaluation["train_radius"] is None and "idle_error" in evaluation:
         return None  # its bins are uneven, and training met them all
-    return mean_eta([step for step in evaluation["doublings"] if step["split"] == split])
+    steps = generalisation(evaluation)["doublings"]
+    return mean_eta([step for step in steps if step["split"] == split])
 
 
-def _runs(alike: Sequence[Pool], failures: Sequence[Failure]) -> Section:
+def _runs(alike: Sequence[Pool]) -> Section:
     rows = [
         [
             pool.name,
             ", ".join(map(str, pool.seeds)),
-            ", ".join(str(one.seed) for one in failures if one.settings == pool.settings) or "none",
+            ", ".join(map(str, pool.left_out)) or "none",
             ", ".join(result.name for result in pool.results),
         ]
         for pool in alike

@@ -8,6 +8,7 @@ import numpy as np
 from farreach.analysis.figures import plots
 from farreach.analysis.figures.canvas import SPLIT_LOOKS, look, short, svg
 from farreach.analysis.figures.plots import Series
+from farreach.analysis.measures.horizon import SOLVED, generalisation
 from farreach.analysis.pages.page import Panel, Section
 from farreach.analysis.results.numbers import surviving
 from farreach.analysis.results.tables import (
@@ -61,13 +62,14 @@ def _doublings(evaluation: Record) -> Section:
     spans = {bin["high"]: span(bin) for bin in evaluation["bins"]}
     rows = [
         [step["split"], spans[step["near"]], spans[step["far"]], number(step["eta"])]
-        for step in evaluation["doublings"]
+        for step in generalisation(evaluation)["doublings"]
     ]
     unit = evaluation["unit"]
     return Section(
         "eta at each doubling of the distance",
-        "Success in the farther bin over success in the nearer. The headline eta is the geometric "
-        "mean on the training split. Reach is 1 + η/(1 − 2η), and unbounded from η = ½.",
+        "Success in the farther bin over success in the nearer, or 0 if the nearer has none. The "
+        "headline eta is the geometric mean on the training split. Reach is 1 + η/(1 − 2η), and "
+        f"unbounded from η = ½. It is undefined unless {SOLVED:.0%} of near goals are reached.",
         table=Table(["Split", f"From ({unit})", f"To ({unit})", "eta"], rows, names=3),
     )
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Any
 
 from farreach.analysis.figures.canvas import look
-from farreach.analysis.figures.plots import Series
-from farreach.analysis.measures.intervals import bootstrap
-from farreach.analysis.results.tables import Record, Table, estimate
+from farreach.analysis.figures.plots import Series, mean_series
+from farreach.analysis.results.seeds import SeedMean
+from farreach.analysis.results.tables import Record, Table
 
 Measures = Mapping[tuple[str, float | None], float | None]
 """Values by metric and place, such as `("success", 50)` or `("eta", None)`."""
@@ -17,17 +16,8 @@ NOT_RUN = "not run"
 
 
 @dataclass(frozen=True)
-class Finding:
-    by_seed: Mapping[int, float]  # the seeds for which it is defined
+class Finding(SeedMean):
     reference: float | None
-
-    @property
-    def value(self) -> float | None:
-        return fmean(self.by_seed.values()) if self.by_seed else None
-
-    @property
-    def interval(self) -> list[float] | None:
-        return bootstrap(list(self.by_seed.values()))
 
 
 @dataclass(frozen=True)
@@ -58,15 +48,16 @@ class Findings:
         return sorted(at for other, at in keys if other == metric and at is not None)
 
     def get(self, name: str, metric: str, at: float | None = None) -> Finding:
-        values = {seed: found.get((metric, at)) for seed, found in self.measures[name].items()}
-        defined = {seed: value for seed, value in values.items() if value is not None}
-        return Finding(defined, self.paper[name].get((metric, at)))
+        """Over the seeds that were measured there: runs may be evaluated at different updates."""
+        key = metric, at
+        values = {seed: found[key] for seed, found in self.measures[name].items() if key in found}
+        return Finding(metric, values, self.paper[name].get(key))
 
     def series(self, name: str, metric: str, places: Sequence[float | None] = (None,)) -> Series:
         """A variant has the same colour and marker in every figure."""
         found = [self.get(name, metric, at) for at in places]
         style = look(list(self.measures).index(name)) | dict(self.looks.get(name, {}))
-        return Series(name, style, [one.value for one in found], [one.interval for one in found])
+        return mean_series(name, style, found)
 
     def table(
         self,
@@ -78,7 +69,7 @@ class Findings:
         rows = []
         for name in self.measures if names is None else names:
             found = [self.get(name, *key) for key in columns.values()]
-            ours = [estimate(one.value, one.interval, digits) for one in found]
+            ours = [one.text(digits) for one in found]
             rows.append([name, "ours", *(ours if self.measures[name] else [NOT_RUN] * len(ours))])
             paper = [
                 "" if one.reference is None else f"{one.reference:.{digits}f}" for one in found

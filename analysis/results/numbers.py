@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from farreach.analysis.measures.horizon import generalisation
 from farreach.analysis.results.pooling import Pool, Result
 from farreach.analysis.results.tables import Record, split_means
 
@@ -23,7 +24,8 @@ class Key(NamedTuple):
 
 def measures(evaluation: Record) -> dict[Key, float | None]:
     found = {key: bin["success"] for key, bin in _bins(evaluation).items()}
-    found |= {Key(metric): evaluation[metric] for metric in SCALARS if metric in evaluation}
+    scalars = {**evaluation, **generalisation(evaluation)}
+    found |= {Key(metric): scalars[metric] for metric in SCALARS if metric in scalars}
     if invariance := evaluation.get("invariance"):
         for part in ("ratio", "direct", "waypoints"):
             key = Key(f"invariance_{part}", None, None, invariance["low"], invariance["high"])
@@ -59,15 +61,14 @@ def _whose(pool: Pool, result: Result | None = None) -> dict[str, Any]:
 
 
 def summary_rows(pools: Sequence[Pool]) -> Rows:
-    """Means over seeds, with bootstrap intervals."""
+    """Means over seeds, with their 95% intervals."""
     rows = []
     for pool in pools:
         for key in dict.fromkeys(key for one in pool.results for key in measures(one.evaluation)):
-            measure = partial(_measure, key)
-            mean, bounds = pool.estimate(measure)
-            seeds = {one.seed for one in pool.results if measure(one.evaluation) is not None}
-            value = {"value": mean, **_interval(bounds), "seeds": len(seeds)}
-            rows.append(_whose(pool) | key._asdict() | value)
+            mean = pool.mean(key.metric, partial(_measure, key))
+            value = {"value": mean.value, **_interval(mean.interval)}
+            seeds = {"seeds": len(mean.defined), "seeds_without_result": len(pool.left_out)}
+            rows.append(_whose(pool) | key._asdict() | value | seeds)
     return rows
 
 

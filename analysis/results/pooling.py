@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
-from farreach.analysis.measures.intervals import bootstrap
+from farreach.analysis.results.seeds import SeedMean
 from farreach.analysis.results.tables import Record
 
 ABSENT = "(absent)"
@@ -38,6 +38,7 @@ class Pool:
     method: str  # for a user's own, its class, unless another file has one of that name
     differences: Mapping[str, str]  # the settings that tell it from the other pools
     place: int  # among them, which fixes its colour
+    failures: Sequence[Failure] = ()  # runs with these settings and no result
 
     @property
     def settings(self) -> Mapping[str, str]:
@@ -65,16 +66,20 @@ class Pool:
         """One evaluation, for what all share: the unit, the bins' edges and the baselines."""
         return self.results[0].evaluation
 
-    def estimate(
-        self, measure: Callable[[Record], float | None]
-    ) -> tuple[float | None, list[float] | None]:
-        """The mean over seeds and its interval. Runs that repeat a seed count once, together."""
-        by_seed: dict[int, list[float]] = {}
-        for result in self.results:
-            if (value := measure(result.evaluation)) is not None:
-                by_seed.setdefault(result.seed, []).append(value)
-        values = [fmean(by_seed[seed]) for seed in sorted(by_seed)]
-        return fmean(values) if values else None, bootstrap(values)
+    @property
+    def left_out(self) -> list[int]:
+        """The seeds that have no result."""
+        return sorted({one.seed for one in self.failures if one.seed is not None} - {*self.seeds})
+
+    def mean(self, metric: str, measure: Callable[[Record], float | None]) -> SeedMean:
+        """Runs that repeat a seed count once, together."""
+
+        def of(seed: int) -> float | None:
+            values = [measure(one.evaluation) for one in self.results if one.seed == seed]
+            defined = [value for value in values if value is not None]
+            return fmean(defined) if defined == values else None
+
+        return SeedMean(metric, {seed: of(seed) for seed in self.seeds})
 
 
 def pools(results: Sequence[Result]) -> list[Pool]:
@@ -92,12 +97,16 @@ def pools(results: Sequence[Result]) -> list[Pool]:
     ]
 
 
-def pools_by_task(results: Sequence[Result]) -> list[Pool]:
+def pools_by_task(results: Sequence[Result], failures: Sequence[Failure] = ()) -> list[Pool]:
     """Another task's keys are not named as differences."""
     tasks: dict[str, list[Result]] = {}
     for result in results:
         tasks.setdefault(result.settings["task.name"], []).append(result)
-    return [pool for alike in tasks.values() for pool in pools(alike)]
+    return [
+        replace(pool, failures=[one for one in failures if one.settings == pool.settings])
+        for alike in tasks.values()
+        for pool in pools(alike)
+    ]
 
 
 def _differences(own: Mapping[str, str], everyone: Sequence[Mapping[str, str]]) -> dict[str, str]:

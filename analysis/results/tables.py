@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from farreach.analysis.measures.horizon import generalisation
+
 UNDEFINED = "n/a"
 NO_ENVIRONMENT = (
     "This run has no environment, so success was not measured. farreach.load gives its policy."
@@ -106,9 +108,9 @@ def headline(evaluation: Record) -> dict[str, str]:
         for split, (*_, farthest) in splits.items():
             where = f", {split}" if len(splits) > 1 else ""
             figures[f"Success at {span(farthest)} {unit}{where}"] = number(farthest["success"])
-        figures["eta"] = number(evaluation["eta"])
-        unbounded = evaluation["reach_unbounded"]
-        figures["Reach"] = "unbounded" if unbounded else number(evaluation["reach"])
+        horizon = generalisation(evaluation)
+        figures["eta"] = number(horizon["eta"])
+        figures["Reach"] = "unbounded" if horizon["reach_unbounded"] else number(horizon["reach"])
     if invariance := evaluation.get("invariance"):
         figures["Planning invariance"] = number(invariance["ratio"])
     if evaluation["unstable"]:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from farreach.analysis.measures.horizon import generalisation
+
 Record = Mapping[str, Any]
 _SUFFIX = ".farreach"  # tells our event files from any others in the folder
 _MEASURES = ("success", "error", "eta", "reach", "bellman_error", "triangle_violations", "unstable")
@@ -71,7 +73,8 @@ def _scalars(record: Record) -> dict[str, float | None]:
     if record["kind"] == "train":
         losses = {f"loss/{name}": value for name, value in record["losses"].items()}
         return losses | {"train/env_steps": record["env_steps"]}
-    scalars = {f"evaluation/{name}": record.get(name) for name in _MEASURES}
+    measures = {**record, **generalisation(record)} if "bins" in record else record
+    scalars = {f"evaluation/{name}": measures.get(name) for name in _MEASURES}
     for bin in record.get("bins", ()):
         scalars[f"success/{bin['split']}/{bin['low']:g}-{bin['high']:g}"] = bin["success"]
     for domain in record.get("domains", ()):

@@ -66,7 +66,7 @@ def compare(paths: Iterable[Path]) -> tuple[Page, list[Pool]]:
             f"None of these runs has a result: {states}. Let one finish, or give "
             "`farreach report` a single run to see its latest checkpoint."
         )
-    pools = pools_by_task(results)
+    pools = pools_by_task(results, failures)
     with styled():
         return comparison_page(pools, failures), pools
 

@@ -140,6 +140,6 @@ STUDY = Study(
             "The KL divergence that the listing means, on 256 walks that no learner sees. So the "
             "two scales cannot be compared, and only the order of the critics can.",
         ),
-        ("Intervals", "Standard errors over 10 seeds.", "95% bootstrap intervals over 5."),
+        ("Intervals", "Standard errors over 10 seeds.", "Student's 95% intervals over 5."),
     ],
 )

@@ -1,6 +1,6 @@
 """Error, LER and the probe in training and unseen domains, for variants named TASK/METHOD."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from farreach.analysis.figures import plots
@@ -57,13 +57,15 @@ def error_panel(findings: Findings, metrics: dict[str, str], title: str) -> Pane
     return Panel(svg(plots.dots(rows(findings, metrics), label, ("doing nothing", idle))), title)
 
 
-def order(values: dict[str, float | None]) -> str:
+def order(values: Mapping[str, float | None]) -> str:
     """From the least. Values that the tables show as equal are joined by an equals sign."""
     ranks: dict[float, list[str]] = {}
     for name, value in values.items():
         if value is not None:
             ranks.setdefault(round(value, 3), []).append(name)
-    return " < ".join(" = ".join(ranks[value]) for value in sorted(ranks))
+    ranked = " < ".join(" = ".join(ranks[value]) for value in sorted(ranks))
+    undefined = ", ".join(name for name, value in values.items() if value is None)
+    return f"{ranked} (undefined for {undefined})".lstrip() if undefined else ranked
 
 
 def detail(findings: Findings, names: Sequence[str], title: str) -> Section:

@@ -78,14 +78,16 @@ def _bars(findings: Findings) -> Figure:
 def against_eta(findings: Findings) -> Section:
     figure, axes = canvas(4.8, 3.2)
     entries: list[tuple[Artist, str]] = []
-    points = []
+    points, undefined = [], []
     for name in findings.names:
         eta, ratio = findings.series(name, "eta"), findings.series(name, "invariance")
         style = {**eta.look, "linestyle": "none", "markersize": 7, "clip_on": False, "zorder": 3}
         entries.append((axes.plot(eta.numbers(), ratio.numbers(), **style)[0], name))
         axes.hlines(ratio.numbers(), *eta.bounds(), color=style["color"], linewidth=1)
         axes.vlines(eta.numbers(), *ratio.bounds(), color=style["color"], linewidth=1)
-        if name != "random" and None not in (point := (eta.values[0], ratio.values[0])):
+        if None in (point := (eta.values[0], ratio.values[0])):
+            undefined.append(name)
+        elif name != "random":
             points.append(point)
     axes.axvline(0.5, color=GREY, linewidth=0.8, linestyle=":")
     axes.set_xlim(0, max(1.05, axes.get_xlim()[1]))
@@ -93,9 +95,12 @@ def against_eta(findings: Findings) -> Section:
     axes.set(xlabel="Horizon generalisation (eta)", ylabel="Planning invariance")
     legend(figure, entries, columns=3)
     caption = (
-        "Means over seeds, with their intervals. Reach is unbounded to the right of the dotted "
-        "line. The random policy is invariant only because it ignores its goal."
+        "Means over seeds, with their 95% intervals. To the right of the dotted line, a policy "
+        "that solves near goals has unbounded Reach. The random policy is invariant only because "
+        "it ignores its goal."
     )
+    if undefined:
+        caption += f" Left out, since a seed lacks one of the two: {', '.join(undefined)}."
     pairs = np.array(points, float)
     if len(pairs) > 2 and np.ptp(pairs, axis=0).all():
         correlation = np.corrcoef(pairs.T)[0, 1]

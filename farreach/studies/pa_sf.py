@@ -5,7 +5,7 @@ from typing import Any
 from farreach.analysis.pages.comparison import BRACKETS, INTERVALS
 from farreach.analysis.pages.page import Section
 from farreach.analysis.results.findings import NOT_RUN, Findings, Measures
-from farreach.analysis.results.tables import Table, estimate, number
+from farreach.analysis.results.tables import Table, number
 from farreach.config.load import load_experiment
 from farreach.studies import domain_errors
 from farreach.studies.domain_errors import method_of, of_task, order
@@ -95,7 +95,7 @@ def _table(findings: Findings, tasks: list[str]) -> Table:
         row = [method]
         for name in (f"{task}/{method}" for task in tasks):
             found = findings.get(name, _tested(name))
-            row.append(estimate(found.value, found.interval, 3) if found.by_seed else NOT_RUN)
+            row.append(found.text(3) if found.by_seed else NOT_RUN)
             row.append("" if found.reference is None else number(found.reference, 3))
         rows.append(row)
     idle = ["doing nothing"]
@@ -112,7 +112,7 @@ def _orders(findings: Findings, tasks: list[str]) -> Table:
             found = {method_of(name): findings.get(name, _tested(name)) for name in names}
             ours = {method: one.value for method, one in found.items()}
             ours["doing nothing"] = findings.get(names[0], "idle_error").value
-            paper = {method: one.reference for method, one in found.items()}
+            paper = {method: one.reference for method, one in found.items() if one.reference}
             rows.append([task.title(), order(ours), order(paper)])
     return Table(["Task", "Ours", "The paper's"], rows, names=3)
 

@@ -88,7 +88,7 @@ class Reproduction:
             page = self._page(findings, notices, "\n".join([hardware, *versions]))
             files = {f"figures/{name}": content for name, content in plot_files(page).items()}
         files["report.html"] = page.html().encode()
-        files["results.csv"] = csv_text([_flat(row) for row in rows]).encode()
+        files["results.csv"] = csv_text([_flat(row, missing) for row in rows]).encode()
         files["results.json"] = results_text(
             self._name, hardware, rows, **facts, versions=versions
         ).encode()
@@ -193,15 +193,16 @@ def _rows(findings: Findings) -> list[Row]:
                     "at": at,
                     "value": None if value is None else rounded(value),
                     "interval": interval and [rounded(bound) for bound in interval],
-                    "seeds": len(found.by_seed),
+                    "seeds": len(found.defined),
                     "reference": found.reference,
-                    "by_seed": {seed: rounded(one) for seed, one in found.by_seed.items()},
+                    "by_seed": {seed: rounded(one) for seed, one in found.defined.items()},
                 }
             )
     return rows
 
 
-def _flat(row: Row) -> Row:
+def _flat(row: Row, missing: Sequence[Mapping[str, Any]]) -> Row:
     low, high = row["interval"] or (None, None)
     kept = {key: value for key, value in row.items() if key not in ("interval", "by_seed")}
-    return kept | {"interval_low": low, "interval_high": high}
+    absent = sum(run["name"] == row["name"] for run in missing)
+    return kept | {"interval_low": low, "interval_high": high, "seeds_without_result": absent}

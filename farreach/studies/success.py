@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from farreach.analysis.figures import plots
 from farreach.analysis.figures.canvas import svg
+from farreach.analysis.measures.horizon import generalisation
 from farreach.analysis.pages.comparison import BRACKETS, INTERVALS
 from farreach.analysis.pages.page import Panel, Section
 from farreach.analysis.results.findings import Findings, Measures
@@ -22,7 +23,7 @@ def success(run: Run) -> Measures:
     found: dict[tuple[str, float | None], float | None] = {
         (metric_of(bin["split"]), bin["high"]): bin["success"] for bin in evaluation["bins"]
     }
-    return found | {("eta", None): evaluation["eta"]}
+    return found | {("eta", None): generalisation(evaluation)["eta"]}
 
 
 def published(places: list[float], values: list[float]) -> Measures:

@@ -24,10 +24,8 @@ from farreach.analysis.measures.consistency import bellman_error, triangle_viola
 from farreach.analysis.measures.horizon import (
     Bin,
     Invariance,
-    doublings,
+    generalisation,
     invariance,
-    mean_eta,
-    reach,
     success_by_distance,
 )
 from farreach.analysis.measures.intervals import wilson
@@ -139,17 +137,13 @@ class Evaluator:
             split: trial.bins(split, [outcomes[at] for at in splits if splits[at] == split])
             for split in dict.fromkeys(splits.values())
         }
-        eta = mean_eta(doublings(bins["train"]))
-        unbounded = None if eta is None else math.isinf(reach(eta))
+        scored = {"bins": [bin for split in bins.values() for bin in split]}
         pooled = join(list(outcomes.values()))
         result: dict[str, Any] = {
             "unit": scoring.unit,
             "train_radius": scoring.train_radius,
-            "bins": [bin for split in bins.values() for bin in split],
-            "doublings": [step for split in bins.values() for step in doublings(split)],
-            "eta": eta,
-            "reach": None if eta is None or unbounded else reach(eta),
-            "reach_unbounded": unbounded,
+            **scored,
+            **generalisation(scored),
             "episodes": len(pooled.success),
             "unstable": int(pooled.unstable.sum()),
         }

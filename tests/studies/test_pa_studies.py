@@ -53,8 +53,8 @@ def test_the_ablations_are_ordered_by_what_was_measured(tmp_path):
     assert (tmp_path / "report.html").read_text().count("pa-sf-unaligned &lt; pa-sf<") == 4
 
 
-def test_an_order_shows_ties_and_leaves_out_what_is_undefined():
-    assert order({"a": 0.0302, "b": 0.01, "c": None, "d": 0.0298}) == "b < a = d"
+def test_an_order_shows_ties_and_names_what_is_undefined():
+    assert order({"a": 0.0302, "b": 0.01, "c": None, "d": 0.0298}) == "b < a = d (undefined for c)"
 
 
 @pytest.mark.parametrize("name", ["pa-sf", "pa-ablation"])

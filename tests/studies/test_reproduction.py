@@ -61,7 +61,7 @@ def test_a_quick_study_trains_one_seed_and_says_what_it_is(toy, tmp_path):
 
 
 def test_a_part_of_a_study_shows_what_is_there_and_what_is_missing(toy, tmp_path, finished_run):
-    for seed, value in ((0, 0.2), (5, 0.6)):
+    for seed, value in ((0, 0.39), (5, 0.41)):
         run = shutil.copytree(finished_run, tmp_path / f"runs/{seed}")
         config, evaluation = run / "config.yaml", finished_run.evaluation
         config.write_text(config.read_text().replace("\nseed: 0", f"\nseed: {seed}"))
@@ -73,14 +73,18 @@ def test_a_part_of_a_study_shows_what_is_there_and_what_is_missing(toy, tmp_path
     assert "Nothing to train" in err
     _, rows = results(tmp_path)
     row = rows["small", "success", 4]
-    assert (row["value"], row["interval"], row["seeds"]) == (0.4, [0.2, 0.6], 2)
+    assert (row["value"], row["interval"], row["seeds"]) == (0.4, [0.2729, 0.5271], 2)
     page = (tmp_path / "report.html").read_text()
     for text in (out, page):
         assert "Missing (not started): small, seed 1; large, seed 0." in text
-    for words in ("0.40 [0.20, 0.60]", "0.77", "not run", "Ours &lt;b&gt;"):
+    for words in ("0.40 [0.27, 0.53]", "0.77", "not run", "Ours &lt;b&gt;"):
         assert words in page
     first = next(csv.DictReader((tmp_path / "results.csv").read_text().splitlines()))
-    assert (first["value"], first["reference"]) == ("0.4", "0.77")
+    assert (first["value"], first["reference"], first["seeds_without_result"]) == (
+        "0.4",
+        "0.77",
+        "1",
+    )
     assert len(list(tmp_path.glob("figures/*.pdf"))) == 2  # ours and the paper's
 
 

@@ -43,15 +43,15 @@ def test_a_policy_that_always_arrives_has_unbounded_reach_and_beats_chance(in_ma
 
 def test_bins_follow_the_path_and_not_the_straight_line(in_maze):
     result = in_maze(HAIRPIN).evaluate(FAST, final=True)
-    assert result["bins"][0]["success"] > 0.7
+    assert 0.7 < result["bins"][0]["success"] < 0.95  # so near goals are not solved
     assert result["bins"][-1]["success"] == 0  # the far goals lie just behind a wall
-    assert (result["eta"], result["reach"], result["reach_unbounded"]) == (0, 1, False)
+    assert (result["eta"], result["reach"], result["reach_unbounded"]) == (0, None, None)
 
 
-def test_without_any_success_eta_and_reach_are_undefined(in_maze):
+def test_without_any_success_eta_is_zero_and_reach_is_undefined(in_maze):
     result = in_maze(HALL).evaluate(PARKED, final=True)
-    assert (result["eta"], result["reach"], result["reach_unbounded"]) == (None, None, None)
-    assert "eta: n/a" in printed(result)
+    assert (result["eta"], result["reach"], result["reach_unbounded"]) == (0, None, None)
+    assert "Reach: n/a" in printed(result)
 
 
 def test_an_evaluation_does_not_depend_on_those_before_it(in_maze):

@@ -2,10 +2,16 @@ import math
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ttest_1samp
 
-from farreach.analysis.measures.horizon import doublings, mean_eta, reach, success_by_distance
-from farreach.analysis.measures.intervals import bootstrap, wilson
+from farreach.analysis.measures.horizon import (
+    doublings,
+    generalisation,
+    mean_eta,
+    reach,
+    success_by_distance,
+)
+from farreach.analysis.measures.intervals import student, wilson
 from farreach.analysis.measures.latents import chance_error, latent_error_rate, probe_error
 from farreach.analysis.results.tables import headline
 
@@ -27,11 +33,25 @@ def test_wilson_interval_agrees_with_scipy_and_holds_the_rate(successes, episode
     assert 0 <= low <= successes / episodes <= high <= 1
 
 
-def test_bootstrap_interval_is_near_the_normal_one_and_needs_two_values():
-    values = np.random.default_rng(0).normal(size=100)
-    half = 1.96 * values.std() / 10
-    assert bootstrap(values) == pytest.approx(values.mean() + np.array([-half, half]), abs=0.02)
-    assert bootstrap([0.5]) is None
+@pytest.mark.parametrize("seeds", [2, 3, 5])
+def test_an_interval_over_seeds_covers_95_percent(seeds):
+    samples = np.random.default_rng(0).normal(size=(1000, seeds))
+    covered = sum(low <= 0 <= high for low, high in map(student, samples))
+    assert 930 <= covered <= 970
+    assert student(samples[0]) == pytest.approx(ttest_1samp(samples[0], 0).confidence_interval())
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5])
+def test_near_a_perfect_score_an_interval_stays_a_rate_and_still_covers(seeds):
+    samples = np.random.default_rng(0).binomial(200, 0.995, (1000, seeds)) / 200
+    given = [bounds for rates in samples if (bounds := student(rates, 0, 1))]
+    assert all(0 <= low < high <= 1 for low, high in given)
+    assert np.mean([low <= 0.995 <= high for low, high in given]) >= 0.93
+
+
+@pytest.mark.parametrize("values", [[], [0.5], [1.0, 1.0, 1.0], [0.0, 0.0], [0.1 + 0.2, 0.3]])
+def test_seeds_that_show_no_spread_have_no_interval(values):
+    assert student(values) is None
 
 
 def test_the_headline_gives_the_farthest_bin_that_has_episodes():
@@ -69,12 +89,33 @@ def test_even_bins_are_compared_only_where_the_distance_doubles():
     ]
 
 
-def test_eta_is_zero_once_success_is_lost_and_undefined_without_any():
+def test_eta_is_zero_where_a_bin_has_no_success_and_undefined_only_without_episodes():
     edges = [0, 4, 8, 16]
-    assert [step["eta"] for step in doublings(bins_with(edges, [1, 0, 0]))] == [0, None]
-    assert mean_eta(doublings(bins_with(edges, [1, 0, 0]))) == 0
-    assert mean_eta(doublings(bins_with(edges, [0, 0, 0]))) is None
+    for rates in ([1, 0, 0], [0, 0, 0], [0, 0.1, 0.1]):
+        assert mean_eta(doublings(bins_with(edges, rates))) == 0
     assert mean_eta(doublings(bins_with(edges, [1, None, 1]))) is None
+
+
+@pytest.mark.parametrize(
+    ("edges", "rates", "expected"),
+    [
+        ([0, 4, 8], [1, 0.6], (None, True)),
+        ([0, 4, 8], [1, 0.2], (pytest.approx(4 / 3), False)),
+        ([0, 4, 8], [0.2, 0.2], (None, None)),
+        ([0, 4, 8], [0.9, 0.1], (None, None)),
+        ([0, 3, 10, 20], [1, 0.2, 0.2], (None, None)),  # the distance that doubles is not solved
+        ([0, 4, 8, 16], [None, 1, 1], (None, True)),
+    ],
+)
+def test_reach_is_undefined_unless_near_goals_are_solved(edges, rates, expected):
+    found = generalisation({"bins": bins_with(edges, rates)})
+    assert (found["reach"], found["reach_unbounded"]) == expected
+
+
+def test_a_stored_claim_of_unbounded_reach_is_not_repeated_for_a_poor_policy():
+    stored = {"unit": "m", "train_radius": 4, "bins": bins_with([0, 4, 8], [0.2, 0.2])}
+    stored |= {"eta": 1.0, "reach": None, "reach_unbounded": True, "unstable": 0}
+    assert (headline(stored)["eta"], headline(stored)["Reach"]) == ("1.00", "n/a")
 
 
 @pytest.mark.parametrize("eta", [0, 0.1, 0.45])

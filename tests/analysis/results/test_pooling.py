@@ -1,7 +1,11 @@
-import pytest
+from dataclasses import replace
 
-from farreach.analysis.results.numbers import surviving
-from farreach.analysis.results.pooling import Result, pools
+import numpy as np
+
+from farreach.analysis.measures.horizon import success_by_distance
+from farreach.analysis.results.findings import Findings
+from farreach.analysis.results.numbers import summary_rows, surviving
+from farreach.analysis.results.pooling import Failure, Result, pools, pools_by_task
 
 
 def result(seed, score=0.0, settings=()):
@@ -13,16 +17,36 @@ def score(evaluation):
     return evaluation["score"]
 
 
-def test_seeds_pool_into_a_mean_with_an_interval():
-    (pool,) = pools([result(0, 0.2), result(1, 0.4), result(2, 0.9)])
-    mean, interval = pool.estimate(score)
-    assert (pool.label, mean, interval) == ("cqm", pytest.approx(0.5), pytest.approx([0.2, 0.9]))
+def test_seeds_pool_into_a_mean_with_an_interval_that_a_measure_can_take():
+    (pool,) = pools([result(0, 0.7), result(1, 0.8), result(2, 0.9)])
+    assert pool.mean("error", score).text() == "0.80 [0.55, 1.05]"
+    assert pool.mean("unseen_success", score).text() == "0.80 [0.55, 1.00]"
+    assert pools([result(0, 0.1), result(1, 0.3)])[0].mean("error", score).interval[0] == 0
 
 
-def test_a_repeated_seed_counts_once_and_an_undefined_figure_not_at_all():
-    (pool,) = pools([result(0, 1.0), result(0, 1.0), result(1, 0.0), result(2, None)])
-    assert pool.estimate(score)[0] == 0.5
-    assert pools([result(0, 1.0), result(0, 0.0)])[0].estimate(score) == (0.5, None)
+def test_a_repeated_seed_counts_once():
+    (pool,) = pools([result(0, 1.0), result(0, 1.0), result(1, 0.0)])
+    assert pool.mean("success", score).value == 0.5
+    assert pools([result(0, 1.0), result(0, 0.0)])[0].mean("success", score).text() == "0.50"
+
+
+def test_a_seed_whose_measure_is_undefined_does_not_drop_out_of_the_mean():
+    scores = {0: 0.1, 1: 0.2, 2: None}
+    (pool,) = pools([result(*each) for each in scores.items()])
+    study = Findings({"a": {s: {("ler", None): at} for s, at in scores.items()}}, {}, {"a": {}})
+    for mean in (pool.mean("ler", score), study.get("a", "ler")):
+        assert (mean.value, mean.interval, mean.text()) == (None, None, "n/a for 1 of 3 seeds")
+
+
+def test_a_stored_seed_with_no_success_counts_in_etas_mean_and_a_lost_one_is_told():
+    def stored(seed, successes, eta):
+        bins = success_by_distance("train", [0, 4, 8], np.array([4, 8]), np.array([successes]))
+        return replace(result(seed), evaluation={"bins": bins, "eta": eta, "reach": None})
+
+    results = [stored(0, [True, True], 1.0), stored(1, [False, False], None)]
+    lost = Failure("run-2", "failed", 2, results[0].settings)
+    (eta,) = (row for row in summary_rows(pools_by_task(results, [lost])) if row["metric"] == "eta")
+    assert (eta["value"], eta["seeds"], eta["seeds_without_result"]) == (0.5, 2, 1)
 
 
 def test_labels_name_the_keys_that_differ_but_not_another_methods_own():
