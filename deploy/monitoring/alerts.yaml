@@ -9,7 +9,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.run }} has made no update for over 10 minutes."
+          summary: "{{ $labels.run }} ({{ $labels.run_id }}) has made no update for over 10 minutes."
           description: Read the job's log, and look for a worker that is pending or restarting.
 
       - alert: FarreachReplayStarved
@@ -20,7 +20,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.run }}'s learners wait for data {{ $value | humanizePercentage }} of the time."
+          summary: "The learners of {{ $labels.run }} ({{ $labels.run_id }}) wait for data {{ $value | humanizePercentage }} of the time."
           description: Raise actors.count if they wait for the limiter, and replay.shards if for replay.
 
       - alert: FarreachRestartStorm
@@ -29,7 +29,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.run }} has replaced more than 5 workers in 10 minutes."
+          summary: "{{ $labels.run }} ({{ $labels.run_id }}) has replaced more than 5 workers in 10 minutes."
           description: The log names each one. Look for lost nodes and for pods out of memory.
 
       - alert: FarreachPolicyLag
@@ -40,7 +40,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.run }} acts on weights that are {{ $value }} updates old."
+          summary: "{{ $labels.run }} ({{ $labels.run_id }}) acts on weights that are {{ $value }} updates old."
           description: Lower actors.simulations or actors.count, so that rollouts start more often.
 
       - alert: FarreachFarSuccessFalling
@@ -49,5 +49,5 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.run }}'s success at the farthest {{ $labels.split }} goals is over 0.3 below its best of the hour."
+          summary: "The success of {{ $labels.run }} ({{ $labels.run_id }}) at the farthest {{ $labels.split }} goals is over 0.3 below its best of the hour."
           description: Look for a loss that diverges. Interim evaluations are small, so expect some noise.

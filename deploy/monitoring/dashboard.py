@@ -10,6 +10,7 @@ from farreach.deploy.monitoring.metric_table import Metric
 UID = "farreach"
 _SOURCE = {"type": "prometheus", "uid": "${datasource}"}
 _WIDTH, _HEIGHT = 24, 9  # in Grafana's grid
+_RUN = "{{run}} {{id}}"  # in a legend
 
 
 @dataclass(frozen=True)
@@ -22,23 +23,27 @@ class _Panel:
 
 
 def _of(metric: Metric) -> str:
-    return f'{metric.name}{{run=~"$run"}}'
+    return f'{metric.name}{{run=~"$run", run_id=~"$id"}}'
+
+
+def _each_run(operator: str, metric: Metric, query: str) -> str:
+    """It adds the label `id`, which is as much of `run_id` as a legend has room for."""
+    query = f"{operator} by ({', '.join(metric.all_labels)}) ({query})"
+    return f'label_replace({query}, "id", "$1", "run_id", "(.{{6}}).*")'
 
 
 def _level(metric: Metric, window: str = "$__rate_interval") -> str:
     # A run's last sample goes stale at the next scrape, so a bare selector can step over it.
-    labels = ", ".join(("run", *metric.labels))
-    return f"max by ({labels}) (last_over_time({_of(metric)}[{window}]))"
+    return _each_run("max", metric, f"last_over_time({_of(metric)}[{window}])")
 
 
 def _rate(metric: Metric) -> str:
-    labels = ", ".join(("run", *metric.labels))
     # Not `rate`: a count that falls back to a checkpoint would look like a restart from zero.
-    return f"sum by ({labels}) (clamp_min(deriv({_of(metric)}[$__rate_interval]), 0))"
+    return _each_run("sum", metric, f"clamp_min(deriv({_of(metric)}[$__rate_interval]), 0)")
 
 
 def _legend(metric: Metric) -> str:
-    return " ".join(f"{{{{{label}}}}}" for label in ("run", *metric.labels))
+    return " ".join([_RUN, *(f"{{{{{label}}}}}" for label in metric.labels)])
 
 
 def _gauge(title: str, metric: Metric, unit: str = "short") -> _Panel:
@@ -52,7 +57,7 @@ def _speed(title: str, metric: Metric, unit: str = "short") -> _Panel:
 def _success_by_distance() -> _Panel:
     query = _level(table.EVAL_SUCCESS, "$__range")
     query = f'label_join({query}, "distance", " to ", "distance_low", "distance_high")'
-    query = f'label_join({query}, "series", " ", "run", "split")'
+    query = f'label_join({query}, "series", " ", "run", "id", "split")'
     as_number = {"targetField": "distance_high", "destinationType": "number"}
     matrix = {"rowField": "distance", "columnField": "series", "valueField": "Value"}
     steps = {
@@ -77,13 +82,13 @@ def _sections() -> dict[str, list[list[_Panel]]]:
     """Each section's lines of panels."""
     errors = {
         _legend(table.EVAL_ERROR): _level(table.EVAL_ERROR),
-        "{{run}} doing nothing": _level(table.EVAL_IDLE_ERROR),
+        f"{_RUN} doing nothing": _level(table.EVAL_IDLE_ERROR),
     }
     planning = {
-        "{{run}} ratio": _level(table.EVAL_INVARIANCE),
-        "{{run}} success, {{aim}}": _level(table.EVAL_AIMED_SUCCESS),
+        f"{_RUN} ratio": _level(table.EVAL_INVARIANCE),
+        _RUN + " success, {{aim}}": _level(table.EVAL_AIMED_SUCCESS),
     }
-    progress = {"{{run}}": f"{_level(table.UPDATES)} / {_level(table.BUDGET)}"}
+    progress = {_RUN: f"{_level(table.UPDATES)} / {_level(table.BUDGET)}"}
     return {
         "Success": [
             [_success_by_distance()],
@@ -109,7 +114,7 @@ def _sections() -> dict[str, list[list[_Panel]]]:
         "Throughput": [
             [
                 _speed("Environment steps a second", table.ENV_STEPS),
-                _Panel("Updates a second", "Gradient updates.", {"{{run}}": _rate(table.UPDATES)}),
+                _Panel("Updates a second", "Gradient updates.", {_RUN: _rate(table.UPDATES)}),
                 _speed("Share of time spent waiting", table.WAITING, "percentunit"),
             ]
         ],
@@ -181,6 +186,12 @@ def dashboard() -> dict[str, Any]:
         "includeAll": True,
         "current": {"text": "All", "value": "$__all"},
     }
+    ids = runs | {
+        "name": "id",
+        "label": "Run id",
+        "query": f'label_values({table.BUDGET.name}{{run=~"$run"}}, run_id)',
+        "allValue": ".*",  # which also matches series without the label
+    }
     return {
         "uid": UID,
         "title": "farreach runs",
@@ -189,6 +200,6 @@ def dashboard() -> dict[str, Any]:
         "refresh": "10s",
         "time": {"from": "now-1h", "to": "now"},
         "graphTooltip": 1,  # one crosshair for all panels
-        "templating": {"list": [source, runs]},
+        "templating": {"list": [source, runs, ids]},
         "panels": [panel | {"id": number} for number, panel in enumerate(_panels(), 1)],
     }

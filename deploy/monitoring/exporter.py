@@ -96,13 +96,14 @@ class Exporter:
         finished = status.finished  # first: the final evaluation is set before it
         kinds = {"counter": CounterMetricFamily, "gauge": GaugeMetricFamily}
         families: dict[table.Metric, Any] = {
-            metric: kinds[metric.kind](metric.name, metric.help, labels=("run", *metric.labels))
+            metric: kinds[metric.kind](metric.name, metric.help, labels=metric.all_labels)
             for metric in table.METRICS
         }
         evaluated = _evaluation(status.evaluation) if status.evaluation else ()
         for metric, labels, value in (*_training(status), *evaluated):
             if value is not None:
-                families[metric].add_metric([status.name, *map(str, labels)], float(value))
+                texts = [status.name, status.run_id, *map(str, labels)]
+                families[metric].add_metric(texts, float(value))
         yield from families.values()
         self._scrapes += 1
         if finished:

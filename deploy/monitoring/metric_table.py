@@ -3,13 +3,19 @@
 from dataclasses import dataclass
 from typing import Literal
 
+RUN_LABELS = ("run", "run_id")  # on every metric: names repeat, and ids do not
+
 
 @dataclass(frozen=True)
 class Metric:
     name: str
     kind: Literal["counter", "gauge"]
-    labels: tuple[str, ...]  # beside `run`
+    labels: tuple[str, ...]  # beside those of the run
     help: str
+
+    @property
+    def all_labels(self) -> tuple[str, ...]:
+        return (*RUN_LABELS, *self.labels)
 
 
 def _counter(name: str, help: str, *labels: str) -> Metric:
@@ -26,7 +32,7 @@ EVAL_SUCCESS = _gauge("eval_success_ratio", "Success in the latest evaluation.",
 EVAL_FAR_SUCCESS = _gauge("eval_far_success_ratio", "The same in the farthest bin.", "split")
 EVAL_EPISODES = _counter("eval_episodes", "Evaluation episodes run.")
 EVAL_ETA = _gauge("eval_eta", "Success at twice a distance over success at it; geometric mean.")
-EVAL_REACH = _gauge("eval_reach", "Reach, from eta; +Inf where it is unbounded.")
+EVAL_REACH = _gauge("eval_reach", "Reach, once near goals are solved; +Inf where it is unbounded.")
 EVAL_INVARIANCE = _gauge(
     "eval_planning_invariance_ratio", "Success aimed at the goal over success aimed at midpoints."
 )

@@ -11,6 +11,6 @@ scrape_configs:
     static_configs:
       - targets: ["127.0.0.1:9464", "127.0.0.1:9465", "127.0.0.1:9466", "127.0.0.1:9467"]
     metric_relabel_configs:
-      # `run` tells runs apart, and a resumed one should continue its series from any port.
+      # `run_id` tells runs apart, and a resumed one should continue its series from any port.
       - action: labeldrop
         regex: instance

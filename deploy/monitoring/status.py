@@ -33,6 +33,7 @@ class Tally:
 @dataclass
 class Status:
     name: str
+    run_id: str  # unlike the name, no other run has it
     budget: int
     tally: Tally = field(default_factory=Tally)
     updates: int = 0

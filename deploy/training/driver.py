@@ -95,7 +95,7 @@ def _train(
         logger.info("Resuming at update %d, with %d steps collected.", updates, tally.env_steps)
         at = {"seconds": round(tally.seconds, 3), "updates": updates, "env_steps": tally.env_steps}
         writer.note("resume", at | {"versions": machine.versions()})
-    status = Status(writer.name, config.budget.updates, tally, updates)
+    status = Status(writer.name, writer.id, config.budget.updates, tally, updates)
     watch(status)
     with stop_request() as stop, open_runtime(plan) as runtime:
         stop.listen()

@@ -12,7 +12,7 @@ spec:
     - port: farreach
       interval: 15s
       metricRelabelings:
-        # `run` tells runs apart, and a retry should continue its series from a new pod.
+        # `run_id` tells runs apart, and a retry should continue its series from a new pod.
         - action: labeldrop
           regex: instance|pod
     # Ray's own metrics, which are behind its token.

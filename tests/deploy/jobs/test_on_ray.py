@@ -150,7 +150,8 @@ def prometheus(tmp_path_factory):
     ]
 
     def query(expression, run="", path="query", **when):
-        for name, value in {"run": run, "__range": "1h", "__rate_interval": "10s"}.items():
+        variables = {"run": run, "id": ".*", "__range": "1h", "__rate_interval": "10s"}
+        for name, value in variables.items():
             expression = expression.replace(f"${name}", value)
         answer = requests.get(f"http://{address}/api/v1/{path}", {"query": expression, **when})
         return answer.json()["data"]["result"]
@@ -270,8 +271,10 @@ def exported(operator):
     return {line.split("{")[0]: float(line.split()[-1]) for line in lines if line[0] != "#"}
 
 
-@pytest.mark.usefixtures("retried")  # only a maze has an eta, and only an arm has domains
-def test_the_manifest_trains_reach_and_every_panel_has_data(cluster, prometheus, dry_run, tmp_path):
+def test_the_manifest_trains_reach_and_every_panel_has_data(
+    cluster, prometheus, dry_run, tmp_path, retried
+):
+    """Only a maze has an eta, and only an arm has domains."""
     words = ["reach", *REACH, "name=arm", "evaluation.held_out=unseen", "ray.shared_directory=true"]
     ray_job, files = dry_run(*words, f"metrics.port={prometheus.ports['reach']}")
     operator = Operator(cluster, tmp_path, ray_job, on_loopback(files))
@@ -282,16 +285,19 @@ def test_the_manifest_trains_reach_and_every_panel_has_data(cluster, prometheus,
     first, *others = (panel for panel in dashboard()["panels"] if panel["type"] != "row")
     bars = prometheus.query(first["targets"][0]["expr"], "arm")
     shown = {(bar["metric"]["series"], bar["metric"]["distance"]): bar["value"][1] for bar in bars}
-    assert {series for series, _ in shown} == {"arm train", "arm unseen"}
+    arm = f"arm {json.loads((Run(operator.out).path / 'run.json').read_text())['id'][:6]}"
+    assert {series for series, _ in shown} == {f"{arm} train", f"{arm} unseen"}
     assert {key: float(value) for key, value in shown.items()} == {
-        (f"arm {each['split']}", f"{each['low']:g} to {each['high']:g}"): each["success"]
+        (f"{arm} {each['split']}", f"{each['low']:g} to {each['high']:g}"): each["success"]
         for each in Run(operator.out).evaluation["bins"]
         if each["success"] is not None
     }
     span = {"start": prometheus.start, "end": time.time(), "step": 5}
+    has_reach = Run(retried.out).evaluation["reach_unbounded"] is not None  # near goals are solved
     for panel in others:
         for target in panel["targets"]:
-            assert prometheus.query(target["expr"], "(maze|arm)", "query_range", **span), target
+            found = prometheus.query(target["expr"], "(maze|arm)", "query_range", **span)
+            assert bool(found) == (panel["title"] != "Reach" or has_reach), target
 
 
 def test_a_wrong_token_and_a_wrong_name_each_have_their_message(cluster):

@@ -19,6 +19,22 @@ tests:
           - value: 1
             labels: 'ALERTS{alertname="FarreachLearnerStalled", alertstate="firing", run="bad", severity="critical"}'
 
+  - name: a learner stalls beside a healthy run of the same name
+    interval: 1m
+    input_series:
+      - {series: 'farreach_updates_total{run="bad", run_id="a"}', values: 0+100x5 500x30}
+      - {series: 'farreach_updates_total{run="bad", run_id="b"}', values: 0+100x35}
+      - {series: 'farreach_budget_updates{run="bad", run_id="a"}', values: 9000x35}
+      - {series: 'farreach_budget_updates{run="bad", run_id="b"}', values: 9000x35}
+    alert_rule_test:
+      - alertname: FarreachLearnerStalled
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {run: bad, run_id: a, severity: critical}
+            exp_annotations:
+              summary: bad (a) has made no update for over 10 minutes.
+              description: Read the job's log, and look for a worker that is pending or restarting.
+
   - name: learners starve, and actors that wait for them are no alarm
     interval: 1m
     input_series:

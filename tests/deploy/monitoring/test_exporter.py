@@ -1,14 +1,19 @@
+import json
 import threading
 from contextlib import closing
+from functools import partial
 from urllib.request import urlopen
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from farreach.config.load import load_experiment
 from farreach.config.schema import Metrics
 from farreach.core.errors import InputError
 from farreach.deploy.monitoring.exporter import Exporter
 from farreach.deploy.monitoring.status import Status
+from farreach.deploy.training.driver import drive
+from tests.tiny import MAZE
 
 NAME = 'a "run"\\ of\nmine'
 
@@ -31,7 +36,7 @@ def evaluation(*successes):
 @pytest.fixture
 def exporter():
     with closing(Exporter(Metrics())) as running:
-        running.status = Status(NAME, budget=10, evaluation=evaluation(1.0, 0.25, None))
+        running.status = Status(NAME, "0f", budget=10, evaluation=evaluation(1.0, 0.25, None))
         yield running
 
 
@@ -41,7 +46,7 @@ def test_success_is_labelled_by_distance_text_stays_text_and_undefined_is_absent
     def named(name):
         return [(each.labels, each.value) for each in samples if each.name == f"farreach_{name}"]
 
-    labels = {"run": NAME, "split": "unseen"}
+    labels = {"run": NAME, "run_id": "0f", "split": "unseen"}
     assert named("eval_success_ratio") == [
         (labels | {"distance_low": "0", "distance_high": "4"}, 1.0),
         (labels | {"distance_low": "4", "distance_high": "8"}, 0.25),
@@ -63,6 +68,21 @@ def test_a_finished_run_waits_for_one_more_scrape_only_if_it_was_being_scraped(e
     scrape(exporter.url)
     waiting.join(20)
     assert not waiting.is_alive()
+
+
+@pytest.mark.slow
+def test_runs_of_one_name_are_apart_and_a_resumed_one_keeps_its_series(exporter, tmp_path):
+    def served(folder, updates, resume=False):
+        keys = MAZE | {"budget.updates": updates, "evaluation.interim": 0}
+        watch = partial(setattr, exporter, "status")
+        drive(load_experiment("point-maze", keys), tmp_path / folder, resume, watch, report=False)
+        (labels,) = {(each.labels["run"], each.labels["run_id"]) for each in scrape(exporter.url)}
+        return labels
+
+    first, second = served("a/seed0", 5), served("b/seed0", 5)
+    assert first == ("seed0", json.loads((tmp_path / "a/seed0/run.json").read_text())["id"])
+    assert second[0] == "seed0"
+    assert second != first == served("a/seed0", 10, resume=True)
 
 
 def test_a_port_in_use_is_named(exporter):
