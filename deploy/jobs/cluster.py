@@ -2,9 +2,9 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from farreach.core.errors import InputError
 
@@ -84,6 +84,12 @@ def replaced(cluster: Cluster, names: list[str]) -> set[str]:
                 "End it with `farreach jobs stop`, or submit with another name=NAME."
             )
     return {status.name for status in earlier}
+
+
+def images_of(templates: Iterable[Mapping[str, Any]]) -> tuple[str, ...]:
+    """Those of farreach's own container in these pod templates; a sidecar's is left out."""
+    containers = [each for pod in templates for each in pod["spec"].get("containers", ())]
+    return tuple(sorted({str(at.get("image")) for at in containers if at.get("name") == CONTAINER}))
 
 
 def last_words(text: str) -> str:

@@ -38,6 +38,7 @@ def plan(
     words: Sequence[str],
     scaling: tuple[str, ...] | None = None,
     data_folder: str | None = None,
+    images: tuple[str, ...] = (),
 ) -> list[Job]:
     """A job for each combination of `KEY=A,B`. The same input always gives the same names."""
     jobs = []
@@ -48,7 +49,7 @@ def plan(
         if scaling is not None and experiment.config.actors.count is None:
             raise InputError("--scaling needs actors.count: the most actors to try.")
         experiment = _with_data_in(data_folder, experiment)
-        name = _name(experiment, source, point, scaling)
+        name = _name(experiment, source, point, scaling, images)
         ray = replace(experiment.config.ray, address="auto")
         jobs.append(Job(name, experiment, scaling).configured(name=name, ray=ray))
     return jobs
@@ -67,15 +68,19 @@ def _with_data_in(folder: str | None, experiment: Experiment) -> Experiment:
 
 
 def _name(
-    experiment: Experiment, source: str, point: grid.Point, scaling: tuple[str, ...] | None
+    experiment: Experiment,
+    source: str,
+    point: grid.Point,
+    scaling: tuple[str, ...] | None,
+    images: tuple[str, ...],
 ) -> str:
     given = experiment.config.name
     if given is None:
         kind = "" if scaling is None else "scaling"
         stem = grid.slug(f"{kind} {Path(source).stem} {point.label}")
         stem = stem if stem[:1].isalpha() else f"run-{stem}"
-        # Another experiment from the same file must not resume this one's directory.
-        content = repr((sorted(experiment.files().items()), scaling))
+        # Another experiment from the same file, or other code, must not resume this directory.
+        content = repr((sorted(experiment.files().items()), scaling, *images))
     elif point.varied.keys() <= {"name"}:
         return check_name(given)
     else:

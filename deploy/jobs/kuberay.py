@@ -23,6 +23,7 @@ from farreach.deploy.jobs.cluster import (
     STOP_SECONDS,
     State,
     Status,
+    images_of,
     last_words,
     no_such_job,
     replaced,
@@ -56,6 +57,8 @@ class KubeRay:
         """Takes each RayJob with its ConfigMap. The server checks them all before any is made."""
         earlier = replaced(self, [ray_job["metadata"]["name"] for ray_job, _ in jobs])
         for ray_job, files in jobs:
+            if (name := ray_job["metadata"]["name"]) in earlier:
+                self._require_same_images(self._get(name), ray_job)
             self._create(_renamed(ray_job), _renamed(files), dry_run="All")
         for ray_job, files in jobs:
             if (name := ray_job["metadata"]["name"]) in earlier:
@@ -93,6 +96,18 @@ class KubeRay:
         if not self.status(name).over:
             patch = self._custom.patch_namespaced_custom_object
             self._ray_jobs(patch, name=name, body={"spec": {"suspend": True}})
+
+    def _require_same_images(self, earlier: _Object, ray_job: _Object) -> None:
+        before, now, name = _pods(earlier), _pods(ray_job), ray_job["metadata"]["name"]
+        # A job may gain or lose a group, such as `gpu`, that has an image of its own.
+        if any(
+            images_of([before[at]]) != images_of([now[at]]) for at in before.keys() & now.keys()
+        ):
+            raise InputError(
+                f"The job {name} ran in {', '.join(images_of(before.values()))}, and with "
+                "another image it is another job. Give it another name=NAME. To continue the same "
+                f"run in the new image, first `kubectl -n {self._namespace} delete rayjob {name}`."
+            )
 
     def _get(self, name: str) -> _Object:
         try:
@@ -209,6 +224,13 @@ def _renamed(manifest: _Object) -> _Object:
     metadata = dict(manifest["metadata"])
     metadata["generateName"] = f"{metadata.pop('name')}-"
     return manifest | {"metadata": metadata}
+
+
+def _pods(ray_job: _Object) -> dict[str, _Object]:
+    """The pod template of each group of the Ray cluster."""
+    cluster = ray_job["spec"]["rayClusterSpec"]
+    workers = {group["groupName"]: group["template"] for group in cluster["workerGroupSpecs"]}
+    return {"head": cluster["headGroupSpec"]["template"], **workers}
 
 
 def _created(item: _Object) -> str:

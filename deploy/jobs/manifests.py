@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
+from urllib.parse import urlsplit
 
 from farreach.core.errors import InputError
 from farreach.core.redis_url import PASSWORD_VARIABLE
-from farreach.deploy.jobs.cluster import CONTAINER, MANAGED, OUT_KEY, STOP_SECONDS
+from farreach.deploy.jobs.cluster import CONTAINER, MANAGED, OUT_KEY, STOP_SECONDS, images_of
 from farreach.deploy.jobs.groups import Group, worker_groups
 from farreach.deploy.jobs.job import Job
 from farreach.deploy.jobs.patches import Patch, merge, patched
@@ -48,6 +49,12 @@ class Placement:
         for flag, name in (("--namespace", self.namespace), ("--claim", self.claim)):
             if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?", name):
                 raise InputError(f"{flag} takes lower-case letters, digits and dashes: {name!r}.")
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        """Those in which farreach runs, once the patches are applied."""
+        plain = {"spec": {"containers": [{"name": CONTAINER, "image": self.image}]}}
+        return images_of(patched(plain, group, self.patches) for group in ("head", "cpu", "gpu"))
 
 
 def manifests(job: Job, placement: Placement) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -115,6 +122,13 @@ def _settled(job: Job) -> Job:
         replay=replace(config.replay, redis_url=redis_url),
         metrics=replace(config.metrics, host="0.0.0.0", port=config.metrics.port or METRICS_PORT),
     )
+
+
+def _is_namespaces_redis(url: str | None, namespace: str) -> bool:
+    """By any name that the cluster's DNS gives to its Service, or to the pod behind that."""
+    scope = rf"(\.{re.escape(namespace)}(\.svc(\.cluster\.local\.?)?)?)?"
+    host = urlsplit(url or "").hostname or ""
+    return bool(re.fullmatch(rf"(farreach-redis-0\.)?farreach-redis{scope}", host))
 
 
 def _start_parameters(cpus: int) -> dict[str, str]:
@@ -195,7 +209,7 @@ def _head(job: Job, placement: Placement, inputs: dict[str, str], out: str) -> d
         "farreach": config.metrics.port,
     }
     env: list[dict[str, Any]] = [{"name": "RAY_JOB_STOP_WAIT_TIME_S", "value": str(STOP_SECONDS)}]
-    if config.replay.redis_url:
+    if _is_namespaces_redis(config.replay.redis_url, placement.namespace):
         secret = {"secretKeyRef": {"name": "farreach-redis", "key": "password"}}
         env.append({"name": PASSWORD_VARIABLE, "valueFrom": secret})
     container = {

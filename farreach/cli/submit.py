@@ -83,21 +83,27 @@ def submit(
     as_json: Json = False,
 ) -> None:
     """Run an experiment on a Ray cluster or on Kubernetes. Submit it again to resume it."""
-    from farreach.deploy.jobs.job import plan
-
     sizes: dict[str, Any] = {"claim": claim, "retries": retries, "pod_cpus": pod_cpus}
     check_choice(
         address, kubernetes, namespace=namespace, context=context, image=image, patch=patch, **sizes
     )
     if kubernetes and out is not None:
         raise InputError("--out goes with --address. On Kubernetes, choose a volume with --claim.")
-    jobs = plan(source, overrides or [], _scaling_flags(scaling, scaling_option or []), data)
-    _mention_datasets(jobs)
-    _mention_dropped_password(jobs)
+
+    def planned(images: tuple[str, ...] = ()) -> list["Job"]:
+        from farreach.deploy.jobs.job import plan
+
+        flags = _scaling_flags(scaling, scaling_option or [])
+        jobs = plan(source, overrides or [], flags, data, images)
+        _mention_datasets(jobs)
+        _mention_dropped_password(jobs)
+        return jobs
+
     cluster: Cluster
     if address is not None:
         from farreach.deploy.jobs.ray_requests import ray_requests
 
+        jobs = planned()
         requests = ray_requests(jobs, out)
         if dry_run:
             _print_documents(requests, as_json)
@@ -116,6 +122,7 @@ def submit(
             patches=[read_patch(path) for path in patch or []],
             **{key: value for key, value in sizes.items() if value is not None},
         )
+        jobs = planned(placement.images)
         pairs = [manifests(job, placement) for job in jobs]
         if dry_run:
             _print_documents([manifest for pair in pairs for manifest in pair], as_json)
@@ -160,8 +167,8 @@ def _mention_dropped_password(jobs: Sequence["Job"]) -> None:
     urls = {job.experiment.config.replay.redis_url for job in jobs}
     if any(url and url != without_password(url) for url in urls):
         print(
-            "The password in replay.redis_url is not sent. The job takes it from the Secret "
-            f"farreach-redis on Kubernetes, and from the head's {PASSWORD_VARIABLE} elsewhere.",
+            "The password in replay.redis_url is not sent. The job takes it from the head's "
+            f"{PASSWORD_VARIABLE}. On Kubernetes, set that with --patch for a Redis of your own.",
             file=sys.stderr,
         )
 

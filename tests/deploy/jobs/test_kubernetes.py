@@ -140,6 +140,9 @@ def test_a_job_is_submitted_listed_stopped_and_submitted_again(kube, farreach, m
     operate(kube, "life", jobDeploymentStatus="Suspended", jobStatus="")
     assert state() == "stopped"
 
+    assert "another job" in farreach(*words, "--image=farreach:newer", status=2)
+    assert state() == "stopped"
+
     with garbage_collector(kube, "life"):
         farreach(*words, "budget.updates=77")
     assert state() == "pending"

@@ -161,3 +161,38 @@ def test_files_that_no_config_map_holds_are_refused(farreach, maze):
     maze.write_text(maze.read_text() + " " * 2**20)
     words = ["point-maze", f"task.maze={maze}", *KUBERNETES]
     assert "ConfigMap holds 1 MiB" in farreach("submit", *words, status=2)
+
+
+@pytest.mark.parametrize(
+    ("host", "secrets"),
+    [
+        ("farreach-redis:6379/1", ["farreach-redis"]),
+        ("farreach-redis.farreach.svc.cluster.local", ["farreach-redis"]),
+        ("mine.example", []),
+        ("farreach-redis.example", []),
+        ("farreach-redis.other-team.svc", []),
+        ("farreach-redis:x@mine.example", []),
+    ],
+)
+def test_the_namespaces_password_goes_to_its_own_redis_alone(dry_run, host, secrets):
+    ray_job, _ = dry_run("point-maze", f"replay.redis_url=redis://{host}")
+    assert re.findall(r"'secretKeyRef': {'name': '(.*?)'", str(ray_job)) == secrets
+
+
+def test_the_documented_patch_gives_a_users_redis_its_own_password(dry_run, tmp_path):
+    blocks = (ROOT / "docs/kubernetes.md").read_text().split("```")
+    (patch := tmp_path / "own.yaml").write_text(next(b for b in blocks if "my-redis" in b)[4:])
+    ray_job, _ = dry_run("point-maze", "replay.redis_url=redis://mine.example", f"--patch={patch}")
+    assert re.findall(r"'secretKeyRef': {'name': '(.*?)'", str(ray_job)) == ["my-redis"]
+
+
+def test_another_image_is_another_job_in_another_directory(farreach, tmp_path):
+    def command(image, container=None):
+        patch = tmp_path / "patch.yaml"
+        patch.write_text(f"cpu: {{spec: {{containers: [{container}]}}}}" if container else "{}")
+        flags = ["--kubernetes", f"--image={image}", f"--patch={patch}", "--dry-run"]
+        ray_job, _ = yaml.safe_load_all(farreach("submit", "point-maze", *flags))
+        return ray_job["spec"]["entrypoint"]
+
+    assert command("a:1") == command("a:1", "{name: sidecar, image: b}")
+    assert len({command("a:1"), command("a:2"), command("a:1", "{name: ray, image: b}")}) == 3
