@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from typing import Any
 
 from grafana_api.grafana_api import GrafanaClientError, GrafanaException
@@ -54,11 +55,16 @@ def push(url: str, prometheus: str, user: str) -> str:
     return f"{server.geturl()}/d/{UID}"
 
 
-def _credentials(user: str) -> str | tuple[str, str]:
+def _credentials(user: str) -> str | tuple[bytes, bytes]:
     if token := os.environ.get(TOKEN_VARIABLE, "").strip():
+        if not re.fullmatch("[!-~]+", token):  # `requests` would quote it, in a traceback
+            raise InputError(
+                f"{TOKEN_VARIABLE} has a line break, a space or another character that no token "
+                "has. Copy the token again, alone and on one line."
+            )
         return token
     if password := os.environ.get(PASSWORD_VARIABLE):
-        return user, password
+        return os.fsencode(user), os.fsencode(password)  # `requests` takes text for Latin-1
     raise InputError(
         f"Set {TOKEN_VARIABLE} to a service account's token, or {PASSWORD_VARIABLE} to the "
         "password of --user."

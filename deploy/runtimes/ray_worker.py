@@ -9,7 +9,7 @@ from typing import Any
 
 import ray
 
-from farreach.core.errors import InputError, RunError
+from farreach.core.errors import InputError, RunError, redacted
 
 
 class Worker:
@@ -45,7 +45,7 @@ class Worker:
             except (InputError, RunError) as error:
                 self._failure = RunError(str(error))
             except Exception:
-                self._failure = ChildProcessError(traceback.format_exc())
+                self._failure = ChildProcessError(redacted(traceback.format_exc()))
         raise self._failure
 
 

@@ -1,13 +1,15 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
 import sys
-from typing import Annotated
+import traceback
+from contextlib import redirect_stderr
+from typing import Annotated, Any, TextIO, cast
 
 import typer
 
 import farreach
 from farreach.cli import bench, doctor, grafana, inspecting, jobs, submit, sweeping, training
-from farreach.core.errors import InputError, RunError
+from farreach.core.errors import InputError, RunError, redacted
 
 app = typer.Typer(
     add_completion=False,
@@ -47,9 +49,27 @@ app.add_typer(jobs.app, name="jobs")
 app.add_typer(grafana.app, name="grafana")
 
 
+class _Redacting:
+    """A stream without secrets, for what is no error of ours: usage errors quote their input."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(redacted(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 def main() -> None:
     try:
-        app(prog_name="farreach")
+        with redirect_stderr(cast(TextIO, _Redacting(sys.stderr))):
+            app(prog_name="farreach")
     except (InputError, RunError) as error:
         print(f"farreach: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except Exception:
+        print(redacted(traceback.format_exc()), end="", file=sys.stderr)
+        sys.exit(1)

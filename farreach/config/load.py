@@ -13,7 +13,7 @@ from farreach.config.dataset import DatasetKeys, named_dataset
 from farreach.config.experiment import FORMAT, Experiment
 from farreach.config.method_choice import MethodChoice
 from farreach.config.schema import Config
-from farreach.core.errors import InputError
+from farreach.core.errors import InputError, has_url_with_secret
 from farreach.core.redis_url import without_password
 from farreach.registry import METHODS, PRESETS, TASKS
 
@@ -23,6 +23,13 @@ class _Layer:
     values: dict[str, Any]  # by dotted key
     folder: Path  # that its relative file names start from
     by_method: Mapping[str, Mapping[str, Any]]  # values that hold for one method alone
+
+    def __post_init__(self) -> None:
+        for key, value in self.values.items():
+            # It would be written down. Keyword arguments are for the user's code to judge.
+            elsewhere = not keys.within(key, ["replay.redis_url", "task.kwargs"])
+            if elsewhere and isinstance(value, str) and has_url_with_secret(value):
+                raise InputError(f"{key} is a URL with a secret. Only replay.redis_url takes one.")
 
     @cached_property
     def method(self) -> MethodChoice | None:

@@ -1,11 +1,62 @@
-"""The errors that users see. The command line prints their message and no traceback."""
+"""The errors that users see, which hold no secret. The command line prints no traceback of them."""
+
+import os
+import re
+import sys
+
+_SECRET_VARIABLES = (
+    "FARREACH_GRAFANA_PASSWORD",
+    "FARREACH_GRAFANA_TOKEN",
+    "FARREACH_REDIS_PASSWORD",
+    "RAY_AUTH_TOKEN",
+)
+_SHORTEST = 6  # characters; to mask a password such as `admin` would garble ordinary words
+_IN_URL = re.compile(
+    r"""
+    (?<=\w:/) (/?+)                       # `Path` makes one slash of the two
+    (?: (?! [^\s/:@]+ :\d+ [/\s] )        # not HOST:PORT
+        [^\s/:@]* : (?: \S{0,999} | .{0,999}? )   # USER:PASSWORD, which may have any character
+      | [^\s/]{1,999}                     # a token alone
+    ) (?=@)
+    """,
+    re.VERBOSE,
+)
+_ASSIGNED = re.compile(r"((?:password|token|secret)=)[^\s&]+", re.IGNORECASE)
 
 
-class InputError(ValueError):
+def has_url_with_secret(text: str) -> bool:
+    return bool(_IN_URL.search(text) or ("://" in text and _ASSIGNED.search(text)))
+
+
+def redacted(text: str) -> str:
+    """With `***` for the credentials of any URL, and for the secrets of the environment."""
+    for variable in _SECRET_VARIABLES:
+        secret = os.environ.get(variable, "").strip()
+        for form in (secret, repr(secret)[1:-1]):
+            if len(form) >= _SHORTEST:
+                text = text.replace(form, "***")
+    return _ASSIGNED.sub(r"\1***", _IN_URL.sub(r"\1***", text))
+
+
+class _Redacted(Exception):
+    def __init__(self, message: str) -> None:
+        super().__init__(redacted(message))
+        # A traceback also shows the errors that led to this one.
+        earlier = sys.exception()
+        while earlier is not None:
+            if redacted(said := str(earlier)) != said:
+                earlier.args = (redacted(said),)
+                for name in ("msg", "strerror", "filename", "filename2"):
+                    if (part := getattr(earlier, name, None)) is not None:
+                        setattr(earlier, name, redacted(str(part)))
+            earlier = earlier.__context__
+
+
+class InputError(_Redacted, ValueError):
     """The input is wrong, and no worker was started. Exit status 2."""
 
 
-class RunError(RuntimeError):
+class RunError(_Redacted, RuntimeError):
     """A run or a job failed. Exit status 1."""
 
 

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -12,7 +13,7 @@ from multiprocessing.connection import Connection
 
 import psutil
 
-from farreach.core.errors import InputError, Interrupted, RunError
+from farreach.core.errors import InputError, Interrupted, RunError, redacted
 from farreach.deploy.monitoring.progress import live_view
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.training.driver import drive
@@ -78,9 +79,9 @@ def train_cell(cell: Cell, environment: Mapping[str, str], sweep: Connection) ->
     except Interrupted:
         outcome = "stopped"
     except Exception as cause:
-        traceback.print_exc()
+        print(redacted(traceback.format_exc()), end="", file=sys.stderr)
         known = isinstance(cause, InputError | RunError)
-        outcome, error = "failed", (str(cause) if known else repr(cause)).splitlines()[-1]
+        outcome, error = "failed", (str(cause) if known else redacted(repr(cause))).splitlines()[-1]
     done.set()
     watch.join()
     meter.save(error)

@@ -100,6 +100,8 @@ def test_push_moves_the_data_source_and_keeps_what_is_not_ours(grafana, monkeypa
     [
         ("", "{url}", f"Set {TOKEN_VARIABLE}"),
         ("wrong", "{url}", f"Unauthorized. Check {TOKEN_VARIABLE}"),
+        ("hunter2\nhunter2", "{url}", "has a line break"),
+        ("hunter2…", "{url}", "has a line break"),
         ("viewer", "{url}", "Admin role"),
         ("admin", "{url}/elsewhere", "sub-path"),
         ("admin", "http://127.0.0.1:{closed}", "No Grafana API answers"),
