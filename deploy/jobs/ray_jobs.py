@@ -17,7 +17,7 @@ from ray.job_submission import JobDetails, JobSubmissionClient
 
 import farreach
 from farreach.core.errors import InputError, RunError
-from farreach.core.server_url import parse_server_url
+from farreach.deploy.server_url import parse_server_url
 from farreach.deploy.jobs import payload
 from farreach.deploy.jobs.cluster import (
     OUT_KEY,

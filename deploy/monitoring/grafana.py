@@ -12,7 +12,7 @@ from ray.dashboard.modules.metrics.grafana_dashboard_factory import (
 )
 
 from farreach.core.errors import InputError
-from farreach.core.server_url import parse_server_url
+from farreach.deploy.server_url import parse_server_url
 from farreach.deploy.monitoring.dashboard import UID, dashboard
 
 TOKEN_VARIABLE = "FARREACH_GRAFANA_TOKEN"

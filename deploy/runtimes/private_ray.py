@@ -7,20 +7,15 @@ import socket
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 
 import psutil
 
+from farreach.core.scratch import scratch_folder
+
 logger = logging.getLogger(__name__)
 
 OBJECT_STORE_BYTES = 512 * 2**20  # it carries only rollouts and batches on their way
-
-
-@cache
-def _token() -> str:
-    """One for the process, since Ray reads it once."""
-    return os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(16)
 
 
 def private_environment(scratch: Path) -> dict[str, str]:
@@ -31,7 +26,7 @@ def private_environment(scratch: Path) -> dict[str, str]:
     return {
         "HOME": str(scratch),
         "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": _token(),
+        "RAY_AUTH_TOKEN": secrets.token_hex(16),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite the name: stay on loopback
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
@@ -61,15 +56,26 @@ def free_port() -> int:
 def private_ray(cpus: int, gpus: int, dashboard: bool) -> Iterator[dict[str, str]]:
     """Yields the variables that its workers should have."""
     # In /tmp whatever TMPDIR says: Ray's socket paths leave 39 bytes for this one.
-    with tempfile.TemporaryDirectory("", "farreach-", "/tmp", ignore_cleanup_errors=True) as name:
-        variables = private_environment(Path(name))
-        for_ray_alone = {"HOME": variables.pop("HOME"), "OPENBLAS_NUM_THREADS": "1"}
+    with scratch_folder("/tmp") as scratch:
+        # Ray opens the folder that it is given to every user, so that one lies inside ours.
+        name = str(scratch / "ray")
+        variables = private_environment(scratch)
+        for_ray_alone = {
+            "HOME": variables.pop("HOME"),
+            "TMPDIR": str(scratch),
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+        tempfile.gettempdir()  # settles this process's own, before TMPDIR changes
         for fixed in ("AUTOSCALER_METRIC_PORT", "DASHBOARD_METRIC_PORT"):
             for_ray_alone[fixed] = str(free_port())
         with patched_environment(variables):
             import ray
             from ray._private import ray_constants
+            from ray._raylet import AuthenticationTokenLoader
 
+            # Ray keeps the first token that it reads, which may be a real cluster's.
+            forget_token = AuthenticationTokenLoader.instance().reset_cache
+            forget_token()
             ray_constants.ENABLE_RAY_CLUSTER = False  # in case the caller had imported Ray already
             try:
                 with patched_environment(for_ray_alone):
@@ -84,15 +90,17 @@ def private_ray(cpus: int, gpus: int, dashboard: bool) -> Iterator[dict[str, str
                         _temp_dir=name,
                     )
                 if context.dashboard_url:
-                    token = Path(name, "token")  # the folder is the user's alone
-                    token.write_text(_token())
+                    token = scratch / "token"
+                    token.touch(0o600)
+                    token.write_text(variables["RAY_AUTH_TOKEN"])
                     logger.info(
                         "Ray dashboard: http://%s (token in %s)", context.dashboard_url, token
                     )
-                yield {"HOME": str(Path.home()), "TMPDIR": name}
+                yield {"HOME": str(Path.home())}
             finally:
                 started = _processes_of(name)
                 ray.shutdown()
+                forget_token()
                 for process in started:  # a frozen worker outlives Ray's own shutdown
                     with suppress(psutil.Error):
                         process.kill()
