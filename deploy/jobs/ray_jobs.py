@@ -17,7 +17,6 @@ from ray.job_submission import JobDetails, JobSubmissionClient
 
 import farreach
 from farreach.core.errors import InputError, RunError
-from farreach.deploy.server_url import parse_server_url
 from farreach.deploy.jobs import payload
 from farreach.deploy.jobs.cluster import (
     OUT_KEY,
@@ -29,6 +28,7 @@ from farreach.deploy.jobs.cluster import (
     replaced,
     watch,
 )
+from farreach.deploy.server_url import parse_server_url
 
 _PACKAGE = {"py_modules": [str(Path(farreach.__file__).parent)], "excludes": ["__pycache__"]}
 _STATES: dict[str, State] = {

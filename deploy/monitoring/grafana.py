@@ -12,8 +12,8 @@ from ray.dashboard.modules.metrics.grafana_dashboard_factory import (
 )
 
 from farreach.core.errors import InputError
-from farreach.deploy.server_url import parse_server_url
 from farreach.deploy.monitoring.dashboard import UID, dashboard
+from farreach.deploy.server_url import parse_server_url
 
 TOKEN_VARIABLE = "FARREACH_GRAFANA_TOKEN"
 PASSWORD_VARIABLE = "FARREACH_GRAFANA_PASSWORD"

@@ -71,7 +71,7 @@ def private_ray(cpus: int, gpus: int, dashboard: bool) -> Iterator[dict[str, str
         with patched_environment(variables):
             import ray
             from ray._private import ray_constants
-            from ray._raylet import AuthenticationTokenLoader
+            from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
             # Ray keeps the first token that it reads, which may be a real cluster's.
             forget_token = AuthenticationTokenLoader.instance().reset_cache
