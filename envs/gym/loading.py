@@ -5,12 +5,11 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
-from types import ModuleType
 from typing import Any
 
 import gymnasium
@@ -19,7 +18,7 @@ from gymnasium.envs.registration import EnvSpec
 from farreach.core.errors import InputError
 from farreach.core.task import Array
 from farreach.core.user_code import Source
-from farreach.core.user_package import import_from
+from farreach.envs.gym.own_package import OwnPackage, own_package, registering
 
 Env = gymnasium.Env[Any, Any]
 Distance = Callable[[Array, Array], float]
@@ -28,45 +27,62 @@ _CALLERS = {"farreach", "gymnasium", *sys.stdlib_module_names}
 _distributions = cache(metadata.packages_distributions)  # reads every installed package's files
 _OWN_FILES = (
     "Install what is missing, unless it is yours. Your code must lie beside the config or on "
-    "PYTHONPATH, and be a package, with an __init__.py, if it needs more files than one."
+    "PYTHONPATH, and be a package, with an __init__.py, if it needs more files than one. "
+    "A file of a package is sent if its code names it, git does not ignore it, and its name is not "
+    "that of a secret."
 )
 
 
 def maker(gym_id: str, inputs: Mapping[str, bytes]) -> Callable[[Mapping[str, Any]], Env]:
     """A function of keyword arguments."""
     module, _, name = gym_id.rpartition(":")
-    with blamed(name, "failed to load"):
+    package, module = _package_of(module, inputs)
+
+    def find() -> EnvSpec:
         if module in inputs:
-            spec = _own_spec(_source(module, inputs), name)
-        else:
-            if module:
-                _imported(module, inputs)
-            elif name not in gymnasium.registry and importlib.util.find_spec(_ROBOTICS):
-                importlib.import_module(_ROBOTICS)
-            spec = _spec(name, module_given=bool(module))
+            with registering(name):
+                source = _source(module, inputs)
+            return _own_spec(source, name)
+        if module:
+            with registering(name) if package else nullcontext():
+                importlib.import_module(module)
+        elif name not in gymnasium.registry and importlib.util.find_spec(_ROBOTICS):
+            importlib.import_module(_ROBOTICS)
+        return _spec(name, module_given=bool(module))
+
+    with blamed(name, "failed to load"):
+        spec = package.call(find) if package else find()
 
     def make(kwargs: Mapping[str, Any]) -> Env:
         with blamed(name, "failed to load"):
-            return gymnasium.make(spec, disable_env_checker=True, **deepcopy(kwargs))
+            build = partial(gymnasium.make, spec, disable_env_checker=True, **deepcopy(kwargs))
+            return package.environment(package.call(build)) if package else build()
 
     return make
 
 
 def distance_function(reference: str, inputs: Mapping[str, bytes]) -> Distance:
     module, _, name = reference.rpartition(":")
+    package, module = _package_of(module, inputs)
     with blamed("task.distance", "failed to load"):
         if module in inputs:
             found: Distance | None = _source(module, inputs).take(name)
+        elif package:
+            found = package.call(lambda: getattr(importlib.import_module(module), name))
         else:
-            found = getattr(_imported(module, inputs), name) if module else None
+            found = getattr(importlib.import_module(module), name) if module else None
     if not callable(found):
         raise InputError(f"task.distance: {reference} is no function. Give MODULE:FUNCTION.")
-    return found
+    return package.function(found) if package else found
 
 
-def _imported(module: str, inputs: Mapping[str, bytes]) -> ModuleType:
+def _package_of(module: str, inputs: Mapping[str, bytes]) -> tuple[OwnPackage | None, str]:
+    """The two parts of `inputs/PACKAGE.zip:MODULE`."""
     archive, _, name = module.rpartition(":")
-    return import_from(inputs[archive], name) if archive else importlib.import_module(name)
+    if module in inputs or archive not in inputs:
+        return None, module
+    with blamed(archive, "failed to load"):
+        return own_package(inputs[archive]), name
 
 
 def _source(file: str, inputs: Mapping[str, bytes]) -> Source:
@@ -121,7 +137,7 @@ def blamed(name: str, failure: str) -> Iterator[None]:
 def _lacks_a_file(error: BaseException | None) -> bool:
     """A single file is run from its bytes, so it has neither its neighbours nor a `__file__`."""
     unplaced = isinstance(error, NameError) and error.name == "__file__"
-    return unplaced or isinstance(error, ModuleNotFoundError)
+    return unplaced or isinstance(error, ModuleNotFoundError | FileNotFoundError)
 
 
 def _origin(error: BaseException) -> str:

@@ -2,11 +2,12 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from farreach.core import user_code, user_package
+from farreach.config import packing
+from farreach.core import user_code
 from farreach.core.errors import InputError
 
 MAX_BYTES = 32 * 2**20
@@ -36,7 +37,7 @@ def gather(value: Any, key: str, folder_of: Callable[[str], Path], found: dict[s
         inner, inner_key = getattr(value, field.name), f"{key}.{field.name}"
         built_in = field.metadata.get("file")
         if inner and "code" in field.metadata:
-            changes[field.name] = _gather_code(inner, inner_key, folder_of(inner_key), found)
+            changes[field.name] = _gather_code(inner, inner_key, folder_of(inner_key), found, value)
         elif built_in is None:
             changes[field.name] = gather(inner, inner_key, folder_of, found)
         elif inner is not None and inner not in built_in:
@@ -49,7 +50,9 @@ def gather(value: Any, key: str, folder_of: Callable[[str], Path], found: dict[s
     return dataclasses.replace(value, **changes)
 
 
-def _gather_code(reference: str, key: str, folder: Path, found: dict[str, bytes]) -> str:
+def _gather_code(
+    reference: str, key: str, folder: Path, found: dict[str, bytes], section: Any
+) -> str:
     module, _, name = reference.rpartition(":")
     archive, _, inner = reference.partition(".zip:")
     if inner or user_code.split(reference):
@@ -61,11 +64,24 @@ def _gather_code(reference: str, key: str, folder: Path, found: dict[str, bytes]
         searched = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         for root in (folder, *(Path(each) for each in searched if each)):
             if Path(root, top, "__init__.py").is_file():
-                packed = user_package.pack(Path(root, top), MAX_BYTES)
+                packed = packing.pack(Path(root, top), MAX_BYTES, _arguments(section))
                 return f"{_keep(f'{top}.zip', packed, found)}:{reference}"
             if (path := Path(root, f"{module}.py")).is_file():
                 return f"{_keep(path.name, read_file(path, key), found)}:{name}"
     return reference
+
+
+def _arguments(value: Any, open_key: bool = False) -> Iterator[str]:
+    """The text that a section passes to the user's code, which may name files of its package."""
+    if isinstance(value, str) and open_key:
+        yield value
+    elif isinstance(value, dict):
+        yield from _arguments(list(value.values()), open_key=True)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _arguments(item, open_key)
+    elif dataclasses.is_dataclass(value):
+        yield from _arguments(list(vars(value).values()))
 
 
 def _keep(name: str, content: bytes, found: dict[str, bytes]) -> str:

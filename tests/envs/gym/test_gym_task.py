@@ -1,6 +1,5 @@
 import pickle
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -191,7 +190,6 @@ def test_the_users_file_travels_with_the_config(tmp_path):
 
 def test_the_users_package_travels_with_its_data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [*sys.path])
     files = {
         "__init__.py": "",
         ".secret": "",
