@@ -27,7 +27,9 @@ def straight(goals: Array) -> Behaviour:
     def act(observations: Array) -> Array:
         line = goals - observations[:, :2]
         headings = line / np.linalg.norm(line, axis=1, keepdims=True)
-        return evaluator.policy.gait.walk(tensor(observations), tensor(headings)).numpy()
+        return evaluator.policy.controller.low_level.walk(
+            tensor(observations), tensor(headings)
+        ).numpy()
 
     return act
 

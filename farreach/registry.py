@@ -45,7 +45,7 @@ TASKS = {
 }
 
 METHODS = {
-    "cqm": Entry("farreach.learners.cqm.choice:ChosenCQM", "contrastive quasimetric critic"),
+    "cqm": Entry("farreach.learners.cqm.method:CQM", "contrastive quasimetric critic"),
     "crl": Entry(
         "farreach.learners.baselines.crl:CRL", "contrastive RL, with an L2 or an MLP critic"
     ),

@@ -73,7 +73,9 @@ def forget_users_modules():
 
 
 def weights(run):
-    return checkpoints.require_newest(run.path).learner.policy_weights["encoder.0.weight"]
+    return checkpoints.require_newest(run.path).learner.policy_weights[
+        "quasimetric.encoder.0.weight"
+    ]
 
 
 def test_the_example_trains_on_the_example_maze_and_outlives_its_file(file, tmp_path):

@@ -11,6 +11,7 @@ from farreach.config.experiment import Experiment
 from farreach.config.load import load_experiment
 from farreach.core.errors import InputError
 from farreach.deploy.jobs.cluster import MAX_NAME, check_name
+from farreach.deploy.training.plan import task_facts
 
 _DIGEST = 6  # characters
 
@@ -48,7 +49,7 @@ def plan(
             raise InputError("A submitted job runs on the cluster's Ray. Set runtime=ray.")
         if scaling is not None and experiment.config.actors.count is None:
             raise InputError("--scaling needs actors.count: the most actors to try.")
-        experiment = _with_data_in(data_folder, experiment)
+        experiment = _with_data_in(data_folder, experiment.settled(task_facts(experiment)))
         name = _name(experiment, source, point, scaling, images)
         ray = replace(experiment.config.ray, address="auto")
         jobs.append(Job(name, experiment, scaling).configured(name=name, ray=ray))

@@ -38,7 +38,8 @@ def drive(
 ) -> Run:
     if resume and out is None:
         raise InputError("--resume needs to know the run: give its directory as --out.")
-    config, plan = experiment.config, make_plan(experiment)
+    plan = make_plan(experiment)
+    experiment, config = plan.experiment, plan.experiment.config
     check_placement(plan)
     server = recovery.redis_server(config)
     with closing(Exporter(config.metrics)) as exporter:
@@ -86,6 +87,8 @@ def _train(
     writer.shelve_result(updates)
     writer.begin()
     logger.info("Run directory: %s", writer.path)
+    if controller := plan.experiment.controller:
+        logger.info("Controller: %s", controller)
     for name, drift in list(plan.drift.items())[1:]:
         words = "Under the same actions, %s drifts from %s by %.3g on average and %.3g at most."
         logger.info(words, name, next(iter(plan.drift)), drift["mean"], drift["largest"])

@@ -7,6 +7,7 @@ from typing import Any
 
 from farreach.config.experiment import Experiment
 from farreach.config.keys import flatten
+from farreach.config.upgrade import upgraded
 from farreach.core.errors import InputError
 
 _FIXED = ("method", "task.", "seed", "agent.", "budget.steps_per_update", "budget.warmup_steps")
@@ -35,8 +36,18 @@ def identity(experiment: Experiment) -> dict[str, Any]:
     return {key: digested(keys[key]) for fixed in _FIXED for key in keys if key.startswith(fixed)}
 
 
-def require_same(recorded: Mapping[str, Any], experiment: Experiment) -> None:
-    now = identity(experiment)
+def require_same(manifest: Mapping[str, Any], experiment: Experiment) -> None:
+    """`manifest` is the run's `run.json`, and the experiment is settled."""
+    now, recorded, facts = identity(experiment), manifest["identity"], experiment.facts
+    assert facts is not None
+    # Of another task or method, the keys that tell so come first and need no upgrade.
+    alike = all(now.get(key) == at for key, at in recorded.items() if not key.startswith("agent."))
+    if alike and manifest.get("config_format", 1) == 1:
+        idle = experiment.method.idle_keys(experiment.config.agent, facts)
+        recorded = {key: at for key, at in upgraded(recorded, facts.spec).items() if key in now}
+        recorded |= {f"agent.{key}": now[f"agent.{key}"] for key in idle}
+    elif not alike:
+        recorded = {key: at for key, at in recorded.items() if not key.startswith("agent.")}
     added = {key: None for key in now if key.startswith(("task.kwargs.", "task.dataset"))}
     for key, before in (added | dict(recorded)).items():
         if now.get(key) != before:

@@ -10,10 +10,11 @@ import torch
 from farreach.config.experiment import Experiment
 from farreach.core.errors import InputError
 from farreach.core.policy import Collection
-from farreach.core.task import Drift, Drifting, TaskSpec
+from farreach.core.task import Drift, Drifting, Task, TaskSpec
 from farreach.deploy.training import offline
 from farreach.learners.base.group import Group
 from farreach.learners.base.learner import Recipe
+from farreach.learners.base.method import TaskFacts
 from farreach.replay.datasets.npz import Survey
 from farreach.replay.latents import latent_row_bytes
 from farreach.replay.store import row_bytes
@@ -54,15 +55,28 @@ class Plan:
         return self.shard_rows * (row_bytes(self.spec) + latents)
 
 
-def make_plan(experiment: Experiment) -> Plan:
-    config, method = experiment.config, experiment.method
-    drift: Mapping[str, Drift] = {}
+def task_facts(experiment: Experiment) -> TaskFacts:
+    """What `Experiment.settled` needs, for those who make no plan yet."""
+    return _examine(experiment)[2]
+
+
+def _examine(experiment: Experiment) -> tuple[Task | None, Survey | None, TaskFacts]:
+    task = experiment.build_task() if experiment.has_environment else None
+    survey, spec = None, task and task.spec
     if experiment.dataset:
         survey, spec = offline.inspect(experiment, experiment.dataset)
-    else:
-        task = experiment.build_task()
-        survey, spec = None, task.spec
-        drift = task.drift() if isinstance(task, Drifting) else {}
+    spec = spec or experiment.build_task().spec  # which refuses to be without both
+    # A radius by the user's own distance is not one in the goals' coordinates.
+    plain = task and not getattr(experiment.config.task, "distance", None)
+    radius = task.scoring.threshold if task and plain else 0
+    return task, survey, TaskFacts(spec, survey is not None, radius or None)
+
+
+def make_plan(experiment: Experiment) -> Plan:
+    task, survey, facts = _examine(experiment)
+    experiment = experiment.settled(facts)
+    config, method, spec = experiment.config, experiment.method, facts.spec
+    drift: Mapping[str, Drift] = task.drift() if not survey and isinstance(task, Drifting) else {}
     recipe = Recipe(
         method, config.agent, spec, config.seed, config.budget.updates, config.learners.block
     )

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from farreach.config.experiment import FORMAT as CONFIG_FORMAT
 from farreach.config.experiment import Experiment
 from farreach.core import extras, machine
 from farreach.core.errors import InputError, RunError
@@ -34,7 +35,7 @@ def recorded(path: Path, experiment: Experiment, resume: bool) -> dict[str, Any]
     manifest = path / "run.json"
     if resume and manifest.exists():
         record = read_record(manifest.read_bytes(), manifest)
-        require_same(record["identity"], experiment)
+        require_same(record, experiment)
         return record
     if manifest.exists():
         raise InputError(f"{path} already holds a run. Choose another --out, or add --resume.")
@@ -67,6 +68,7 @@ class RunWriter:
             "name": self.name,
             "versions": machine.versions(),
             "hardware": machine.hardware(),
+            "config_format": CONFIG_FORMAT,
             "identity": identity(experiment),
         }
         self.id: str = self._manifest["id"]

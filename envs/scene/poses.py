@@ -33,6 +33,9 @@ class Poses:
             self.rest = model.key_qpos[find(model, "keyframe", config.keyframe, "task.keyframe")]
         self._starts = _limits(model, config.starts, "task.starts")
         self._goals = _limits(model, config.goals, "task.goals") if config.goals else _driven(model)
+        # A hinge's angle takes two coordinates to chart smoothly, and a slide's place one.
+        hinges = model.jnt_qposadr[model.jnt_type == _HINGE]
+        self.chart_size = sum(1 + int(index in hinges) for index in self._goals)
         self.rest_point, overlap = self._examine(self.rest)
         self._allowed_overlap = overlap + _OVERLAP
 

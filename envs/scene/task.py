@@ -58,6 +58,7 @@ class SceneTask:
             action_size=model.nu,
             episode_steps=config.episode_steps,
             domains=sum(label.split == "train" for label in labels) or 1,
+            pose_size=poses.chart_size,
         )
 
     def simulate(self, count: int, domain: int = 0) -> SceneSimulation:

@@ -1,7 +1,7 @@
 """A validated config with its input files: all that a worker on another machine needs."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +9,15 @@ from farreach.config import yaml_text
 from farreach.config.dataset import Dataset
 from farreach.config.method_choice import MethodChoice
 from farreach.config.schema import Config
+from farreach.core.errors import InputError
 from farreach.core.redis_url import without_password
 from farreach.core.task import Task
 from farreach.registry import TASKS
 
 if TYPE_CHECKING:
-    from farreach.learners.base.method import Method
+    from farreach.learners.base.method import Method, TaskFacts
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True, repr=False)  # no repr, since `replay.redis_url` may hold a password
@@ -24,6 +25,9 @@ class Experiment:
     config: Config
     inputs: Mapping[str, bytes]  # by their path relative to `config.yaml`
     dataset: Dataset | None = None
+    given: frozenset[str] = frozenset()  # the method's keys that any layer sets
+    typed: frozenset[str] = frozenset()  # those of them that the user sets, and no preset
+    facts: "TaskFacts | None" = None  # once it is `settled`
 
     @property
     def method(self) -> "type[Method[Any]]":
@@ -41,7 +45,38 @@ class Experiment:
     def heading(self) -> dict[str, Any]:
         """What a result says that it is of."""
         config = self.config
-        return {"task": config.task_name, "method": config.method, "seed": config.seed}
+        method = {"method": config.method, "controller": self.controller}
+        return {"task": config.task_name, **method, "seed": config.seed}
+
+    @property
+    def controller(self) -> str | None:
+        """How `cqm` acts, if the method is or holds one."""
+        name = getattr(self.config.agent, "controller", "auto")
+        return name if isinstance(name, str) and name != "auto" else None
+
+    def settled(self, facts: "TaskFacts") -> "Experiment":
+        """With the method's keys as this task makes them. Refuses a key that would do nothing."""
+        method, agent = self.method, self.config.agent
+        derived = {
+            key: value
+            for key, value in method.derived_keys(agent, facts).items()
+            if key not in self.given or getattr(agent, key) == "auto"
+        }
+        known = {key: value for key, value in derived.items() if value is not None}
+        idle = method.idle_keys(replace(agent, **known), facts)
+        usual = {field.name: field.default for field in fields(agent) if field.name in idle}
+        for key in sorted(self.typed & idle.keys()):
+            if getattr(agent, key) != usual[key]:
+                raise InputError(
+                    f"agent.{key} would have no effect on {self.choice.short_name}: {idle[key]}. "
+                    "Leave it out, or set it under `by_method` for the methods that use it."
+                )
+        if unknown := derived.keys() - known.keys() - idle.keys():
+            raise InputError(
+                f"This task does not tell what agent.{min(unknown)} should be. Set it."
+            )
+        config = replace(self.config, agent=replace(agent, **known | usual))
+        return replace(self, config=config, given=self.given | derived.keys(), facts=facts)
 
     @property
     def has_environment(self) -> bool:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,12 @@ class Point:
         """Such as `seed-1-count-4`, for a name or a path. Two points may share one."""
         words = "-".join(f"{key.rpartition('.')[2]}-{text}" for key, text in self.varied.items())
         return slug(words)
+
+    def without(self, keys: Collection[str]) -> "Point":
+        return Point(
+            {key: value for key, value in self.overrides.items() if key not in keys},
+            {key: text for key, text in self.varied.items() if key not in keys},
+        )
 
 
 def slug(text: str) -> str:

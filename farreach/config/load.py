@@ -13,9 +13,12 @@ from farreach.config.dataset import DatasetKeys, named_dataset
 from farreach.config.experiment import FORMAT, Experiment
 from farreach.config.method_choice import MethodChoice
 from farreach.config.schema import Config
+from farreach.config.upgrade import upgraded
 from farreach.core.errors import InputError, has_url_with_secret
 from farreach.core.redis_url import without_password
+from farreach.core.user_code import split
 from farreach.registry import METHODS, PRESETS, TASKS
+from farreach.rundir.checkpoints import stored_spec
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class _Layer:
     values: dict[str, Any]  # by dotted key
     folder: Path  # that its relative file names start from
     by_method: Mapping[str, Mapping[str, Any]]  # values that hold for one method alone
+    format: int | None = None  # of a stored config, which sets every key
+    preset: bool = False
 
     def __post_init__(self) -> None:
         for key, value in self.values.items():
@@ -60,7 +65,8 @@ def load_experiment(
     layers = [*_layers(source), _Layer(keys.flatten(overrides or {}), Path(), {})]
     method = next((at.method for at in reversed(layers) if at.method), MethodChoice(Config.method))
     task = _task(layers)
-    values, folders = _merged(layers, method)
+    values, folders, typed = _merged(layers, method)
+    given = _agent_keys(values)
     del values["task.name"]
     data = {key: values.pop(f"task.{key}", None) for key, _ in keys.declared(DatasetKeys)}
     config = _validate(values | {"method": method.name}, task, method)
@@ -74,7 +80,7 @@ def load_experiment(
     found = method.files
     config = replace(config, task=inputs.gather(config.task, "task", folder_of, found))
     dataset = named_dataset(keys.validate(DatasetKeys, data, "task."), folder_of("task.dataset"))
-    return Experiment(config, found, dataset)
+    return Experiment(config, found, dataset, given, typed)
 
 
 def _layers(source: str | PathLike[str]) -> list[_Layer]:
@@ -87,22 +93,30 @@ def _layers(source: str | PathLike[str]) -> list[_Layer]:
     document = yaml_text.parse(inputs.read_file(path, "the config"), str(path))
     if not isinstance(document, dict):
         raise InputError(f"{path} must hold keys and values, such as `preset: point-maze`.")
-    if (version := document.pop("format", FORMAT)) != FORMAT:
+    if (version := document.pop("format", None)) not in (None, *range(1, FORMAT + 1)):
         raise InputError(f"{path} has format {version!r}, not {FORMAT}. Upgrade farreach.")
     preset, by_method = document.pop("preset", None), document.pop("by_method", None) or {}
     if preset is not None and str(preset) not in PRESETS:
         raise keys.unknown("preset", preset, PRESETS)
     if not isinstance(by_method, dict) or not all(isinstance(v, dict) for v in by_method.values()):
         raise InputError(f"{path}: by_method must map each method's name to its keys and values.")
-    if strange := by_method.keys() - METHODS.keys():
-        raise keys.unknown("method", strange.pop(), METHODS)
+    for name in by_method.keys() - METHODS.keys():
+        if not split(str(name)):
+            raise keys.unknown("method", name, METHODS)
+        MethodChoice.read(name, path.parent).load()
     below = [] if preset is None else _layers(preset)
-    return [*below, _Layer(keys.flatten(document), path.parent, by_method)]
+    values, version = keys.flatten(document), None if preset else version
+    if version == 1:
+        values = upgraded(values, stored_spec(path.parent))
+    return [*below, _Layer(values, path.parent, by_method, version, path in PRESETS.values())]
 
 
-def _merged(layers: list[_Layer], method: MethodChoice) -> tuple[dict[str, Any], dict[str, Path]]:
-    """Each key's last value, and the folder of the layer that gave it."""
+def _merged(
+    layers: list[_Layer], method: MethodChoice
+) -> tuple[dict[str, Any], dict[str, Path], frozenset[str]]:
+    """Each key's last value, the folder of the layer that gave it, and the user's `agent.` keys."""
     values: dict[str, Any] = {}
+    typed: frozenset[str] = frozenset()
     folders: dict[str, Path] = {}
     kin, meant = method.kin(), method
     for layer in layers:
@@ -111,11 +125,23 @@ def _merged(layers: list[_Layer], method: MethodChoice) -> tuple[dict[str, Any],
         alike = method.takes_keys_of(meant)
         given = {k: v for k, v in layer.values.items() if alike or not k.startswith("agent.")}
         given |= keys.flatten(layer.by_method.get(kin or "", {}))
+        for name in layer.by_method.keys() - METHODS.keys():
+            if method.same_as(MethodChoice.read(name, layer.folder)):
+                given |= keys.flatten(layer.by_method[name])
+        # A preset serves many methods, and format 1 kept whatever idle values its preset had.
+        inherited = (
+            layer.preset or layer.format == 1 or (layer.format and not method.same_as(meant))
+        )
+        typed = typed - _agent_keys(given) if inherited else typed | _agent_keys(given)
         if "task.dataset" in given:  # an earlier digest was of another file
             values.pop("task.dataset_sha256", None)
         values |= given
         folders |= dict.fromkeys(given, layer.folder)
-    return values, folders
+    return values, folders, typed
+
+
+def _agent_keys(values: Mapping[str, Any]) -> frozenset[str]:
+    return frozenset(key.split(".")[1] for key in values if key.startswith("agent."))
 
 
 def _task(layers: list[_Layer]) -> str:

@@ -68,6 +68,11 @@ class MethodChoice:
                 return next(parents, names[0])
         return None
 
+    def same_as(self, other: "MethodChoice") -> bool:
+        """A file counts by its content."""
+        own, others = (each.source and each.source.content for each in (self, other))
+        return self.short_name == other.short_name and own == others
+
     def takes_keys_of(self, other: "MethodChoice") -> bool:
         own, others = self.load().Config, other.load().Config
         return issubclass(own, others) if self.source else own is others

@@ -28,6 +28,7 @@ class TaskSpec:
     # as MuJoCo's `qpos` and `qvel`, a free joint first, and a goal is a value of its x and y.
     legs: int = 0
     pace: float = 0.0  # how far such a body should walk in a step
+    pose_size: int = 0  # coordinates that chart the body's poses smoothly, if the task knows
     # The environment's own units, where they differ. Inside a run actions are never in them.
     action_low: tuple[float, ...] = ()  # for each dimension; when `discrete`, the first choice
     action_high: tuple[float, ...] = ()

@@ -2,7 +2,5 @@
 method: cqm
 task:
   name: dataset
-agent:
-  support_weight: 8
 replay:
   capacity: 100_000_000  # only a limit: shards take what the data needs

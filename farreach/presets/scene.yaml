@@ -15,8 +15,6 @@ evaluation:
   interim: 0
 agent:
   curved: true
-  latent_size: 4
-  keypoints: 4
   encoder_width: 16
   encoder_updates: 1500
   control_updates: 2500

@@ -14,8 +14,10 @@ from farreach.analysis.results import numbers
 from farreach.analysis.results.pooling import Failure, Pool, Result, pools_by_task
 from farreach.analysis.results.tables import Record
 from farreach.config import inputs, keys, yaml_text
+from farreach.config.upgrade import upgraded
 from farreach.core.errors import InputError
 from farreach.rundir import record
+from farreach.rundir.checkpoints import stored_spec
 from farreach.rundir.run import Run
 
 # Keys and sections in which seeds of one experiment may differ. Any other keeps runs apart.
@@ -94,7 +96,7 @@ def _values(run: Run) -> dict[str, Any]:
     values = keys.flatten(document) if isinstance(document, dict) else {}
     if not {"method", "task.name"} <= values.keys():
         raise InputError(f"{run.config_path} is damaged: it names no method or no task.")
-    return values
+    return upgraded(values, stored_spec(run.path)) if values.pop("format", None) == 1 else values
 
 
 def _settings(run: Run) -> dict[str, str]:

@@ -39,6 +39,8 @@ def report_page(
             *training_sections(run.metrics, evaluation),
         ]
     facts = [f"{config.method} on {config.task_name}", f"seed {config.seed}"]
+    if experiment.controller:
+        facts.insert(1, f"{experiment.controller} controller")
     steps = f"steps from {data.path.name}" if (data := experiment.dataset) else "environment steps"
     for key, what in (("updates", "updates"), ("env_steps", steps)):
         if key in evaluation:

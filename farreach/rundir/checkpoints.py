@@ -4,6 +4,7 @@ import json
 import logging
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,12 @@ from farreach.core.options import from_json
 from farreach.core.policy import LearnerState
 from farreach.core.staging import Stage
 from farreach.core.task import Array, TaskSpec
-from farreach.rundir.run import FORMAT, read_record
+from farreach.rundir.migration import from_format_1
+from farreach.rundir.run import read_record
 
 logger = logging.getLogger(__name__)
+
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Checkpoint:
     learner: LearnerState
     tally: Mapping[str, Any]  # the coordinator's counters
     logged: list[int]  # the tickets that the durable log held
+    format: int = FORMAT  # in which it was stored, which tells how to read `agent`
 
 
 def save(checkpoint: Checkpoint, run: Path, stage: Stage, keep: int) -> None:
@@ -39,7 +44,7 @@ def save(checkpoint: Checkpoint, run: Path, stage: Stage, keep: int) -> None:
     arrays = {f"method.{name}": values for name, values in learner.tensors.items()}
     if learner.goals is not None:
         arrays["goals"] = np.ascontiguousarray(learner.goals)
-    arrays["record"] = np.frombuffer(json.dumps({"format": FORMAT} | record).encode(), np.uint8)
+    arrays["record"] = np.frombuffer(json.dumps(record | {"format": FORMAT}).encode(), np.uint8)
     arrays["checksum"] = np.array([_checksum(arrays)])
     path = run / "checkpoints" / f"{learner.updates:010d}.safetensors"
     path.parent.mkdir(exist_ok=True)
@@ -69,6 +74,16 @@ def require_newest(run: Path) -> Checkpoint:
     raise InputError(f"{run} has no checkpoint yet. Let it train, or `farreach resume` it.")
 
 
+def stored_spec(run: Path) -> TaskSpec | None:
+    """The task's spec, without reading any weights; None if no checkpoint can tell."""
+    for path in _paths(run):
+        with suppress(safetensors.SafetensorError, InputError, OSError, KeyError, TypeError):
+            with safetensors.safe_open(path, "numpy") as file:
+                record = read_record(file.get_tensor("record").tobytes(), path, FORMAT)
+            return from_json(TaskSpec, record["spec"])
+    return None
+
+
 def _paths(run: Path) -> list[Path]:
     return sorted(run.glob("checkpoints/[0-9]*.safetensors"), reverse=True)
 
@@ -85,9 +100,11 @@ def _read(path: Path) -> Checkpoint:
     arrays = safetensors.numpy.load(path.read_bytes())
     if arrays.pop("checksum")[0] != _checksum(arrays):
         raise safetensors.SafetensorError("wrong checksum")
-    record = read_record(arrays.pop("record").tobytes(), path)
+    record = read_record(arrays.pop("record").tobytes(), path, FORMAT)
     goals = arrays.pop("goals", None)
     tensors = {name.removeprefix("method."): values for name, values in arrays.items()}
+    if record["format"] == 1:
+        tensors = from_format_1(tensors)
     return Checkpoint(
         method=record["method"],
         agent=record["agent"],
@@ -95,4 +112,5 @@ def _read(path: Path) -> Checkpoint:
         learner=LearnerState(record["learner"], tensors, goals),
         tally=record["tally"],
         logged=record["logged"],
+        format=record["format"],
     )

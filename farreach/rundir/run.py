@@ -49,13 +49,13 @@ class Run:
         return [read_record(line, path) for line in lines]
 
 
-def read_record(text: bytes | str, origin: Path) -> dict[str, Any]:
+def read_record(text: bytes | str, origin: Path, newest: int = FORMAT) -> dict[str, Any]:
     """A JSON object in a format that this release knows."""
     try:
         record: dict[str, Any] = json.loads(text)
         version = record["format"]
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{origin} is damaged: {error}.") from None
-    if version != FORMAT:
-        raise InputError(f"{origin} has format {version!r}, not {FORMAT}. Upgrade farreach.")
+    if version not in range(1, newest + 1):
+        raise InputError(f"{origin} has format {version!r}, not {newest}. Upgrade farreach.")
     return record

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from farreach.config import keys
 from farreach.config.method_choice import MethodChoice
+from farreach.config.upgrade import upgraded_agent
 from farreach.core.errors import InputError
 from farreach.core.policy import Policy
 from farreach.core.task import Array, TaskSpec
@@ -85,7 +86,10 @@ def restore(run: Run | str | PathLike[str]) -> tuple[Agent, checkpoints.Checkpoi
     if checkpoint.method not in METHODS and not split(checkpoint.method):
         raise InputError(f"This release has no method {checkpoint.method!r}. Upgrade farreach.")
     method = MethodChoice.read(checkpoint.method, path).load()
-    config = keys.validate(method.Config, checkpoint.agent, "agent.")
+    agent = checkpoint.agent
+    if checkpoint.format == 1:
+        agent = upgraded_agent(checkpoint.method, agent, checkpoint.spec)
+    config = keys.validate(method.Config, agent, "agent.")
     policy = method.build_policy(config, checkpoint.spec)
     policy.load(checkpoint.learner.policy_weights)
     return policy, checkpoint

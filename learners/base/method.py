@@ -25,6 +25,24 @@ class Context:
     group: Group
     generator: torch.Generator  # on the learner's device, seeded anew for every block of updates
 
+    def normal(self, like: Tensor) -> Tensor:
+        return torch.randn(like.shape, generator=self.generator, device=like.device)
+
+
+@dataclass(frozen=True)
+class TaskFacts:
+    """What a method's keys may depend on."""
+
+    spec: TaskSpec
+    offline: bool = False  # training is on `task.dataset`
+    success_radius: float | None = None  # in the goals' units, if the task has one
+
+    def unless_exploring(self, *keys: str) -> dict[str, str]:
+        """These keys of exploration noise as idle ones, if no episode of training adds any."""
+        if self.offline or self.spec.random_walks:
+            return dict.fromkeys(keys, "this run's episodes do not come from its policy")
+        return dict.fromkeys(keys, "discrete actions take no noise") if self.spec.discrete else {}
+
 
 @dataclass(frozen=True)
 class Phase:
@@ -59,6 +77,16 @@ class Method(nn.Module, ABC, Generic[C]):
     @abstractmethod
     def build_policy(cls, config: C, spec: TaskSpec) -> Agent:
         """The untrained policy. Raises `InputError` if the method does not suit the task."""
+
+    @classmethod
+    def derived_keys(cls, config: C, facts: TaskFacts) -> dict[str, Any]:
+        """The values that follow from the task, for keys that are unset or `auto`."""
+        return {}
+
+    @classmethod
+    def idle_keys(cls, config: C, facts: TaskFacts) -> dict[str, str]:
+        """The keys that can have no effect here, each with the reason. Setting one is refused."""
+        return {}
 
     @classmethod
     def collection(cls, config: C) -> Collection:

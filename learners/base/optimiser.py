@@ -42,11 +42,10 @@ class Optimiser(nn.Module):
 
     def minimise(self, loss: Tensor) -> None:
         """Take one step. Only this optimiser's parameters get gradients."""
-        self.descend(torch.autograd.grad(loss, self._trained, materialize_grads=True))
+        self._descend(torch.autograd.grad(loss, self._trained, materialize_grads=True))
 
     @torch.no_grad()
-    def descend(self, gradients: Sequence[Tensor]) -> None:
-        """Internal: the step, from a gradient for each parameter."""
+    def _descend(self, gradients: Sequence[Tensor]) -> None:
         means = self._group.mean_each(gradients)
         if self._limit is not None:
             scale = (self._limit / nn.utils.get_total_norm(means)).clamp(max=1)

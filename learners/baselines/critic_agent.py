@@ -12,6 +12,7 @@ from farreach.core.policy import Behaviour
 from farreach.core.task import TaskSpec
 from farreach.learners.base.agent import Agent, boltzmann, tensor
 from farreach.learners.networks.inputs import Inputs, InputsConfig
+from farreach.learners.networks.layers import check_widths
 from farreach.learners.networks.perceptrons import Perceptrons
 from farreach.learners.sac.agent import gaussian_of, wander
 
@@ -36,8 +37,7 @@ class CriticConfig(InputsConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.hidden or min(self.hidden) < 1:
-            raise ValueError("hidden must list one positive width or more, such as [128, 128]")
+        check_widths("hidden", self.hidden)
 
 
 class Critic(nn.Module):

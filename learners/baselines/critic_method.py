@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from farreach.core.batches import Request
 from farreach.core.errors import InputError
 from farreach.core.task import TaskSpec
-from farreach.learners.base.method import Batches, Context, Method, Phase
+from farreach.learners.base.method import Batches, Context, Method, Phase, TaskFacts
 from farreach.learners.base.optimiser import Optimiser
 from farreach.learners.baselines.critic_agent import Critic, CriticAgent, CriticConfig
 from farreach.learners.networks.inputs import Inputs, calibration_sample
@@ -41,6 +41,13 @@ class CriticMethod(Method[C]):
             )
         inputs = Inputs(config, spec)
         return CriticAgent(config, spec, inputs, cls.build_critic(config, spec, inputs.size))
+
+    @classmethod
+    def idle_keys(cls, config: C, facts: TaskFacts) -> dict[str, str]:
+        idle = config.idle_inputs() | facts.unless_exploring("noise", "noise_correlation")
+        if facts.spec.discrete:
+            idle["random_goals"] = "discrete actions need no actor"
+        return idle
 
     @classmethod
     @abstractmethod

@@ -10,7 +10,7 @@ from farreach.core.batches import Request
 from farreach.core.options import option
 from farreach.core.task import TaskSpec
 from farreach.learners.base.group import Group
-from farreach.learners.base.method import Batches
+from farreach.learners.base.method import Batches, TaskFacts
 from farreach.learners.baselines.contrastive_critics import (
     ContrastiveCritic,
     L2Critic,
@@ -109,6 +109,11 @@ class Contrastive(CriticMethod[C]):
 
 class CRL(Contrastive[CRLConfig]):
     Config = CRLConfig
+
+    @classmethod
+    def idle_keys(cls, config: CRLConfig, facts: TaskFacts) -> dict[str, str]:
+        unread = "joint_size" if config.critic == "l2" else "latent_size"
+        return super().idle_keys(config, facts) | {unread: f"agent.critic is {config.critic}"}
 
     @classmethod
     def build_critic(cls, config: CRLConfig, spec: TaskSpec, code_size: int) -> ContrastiveCritic:

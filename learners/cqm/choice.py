@@ -1,32 +1,37 @@
-"""What `method=cqm` means, which depends on the task's body and its goals."""
+"""Finds the controller that `agent.controller` names. Each file in `controllers/` is one."""
 
-from typing import Any
+import pkgutil
+from functools import cache
 
+from farreach.core.errors import InputError
 from farreach.core.task import TaskSpec
-from farreach.learners.base.agent import Agent
-from farreach.learners.base.method import Context, Method
-from farreach.learners.cqm.controllers.heading import HeadingCQM
-from farreach.learners.cqm.controllers.subgoal import SubgoalCQM
-from farreach.learners.cqm.method import CQM, CQMConfig, plans_on_states
+from farreach.learners.cqm import controllers
+from farreach.learners.cqm.controller import Controller
 
 
-class ChosenCQM(Method[CQMConfig]):
-    """Abstract: calling it builds whichever of three methods suits the task.
-
-    It cannot hold that method as a part, since checkpoints name the method's weights directly.
-    """
-
-    Config = CQMConfig
-
-    def __new__(cls, config: CQMConfig, spec: TaskSpec, context: Context) -> Any:
-        return _suited(spec)(config, spec, context)
-
-    @classmethod
-    def build_policy(cls, config: CQMConfig, spec: TaskSpec) -> Agent:
-        return _suited(spec).build_policy(config, spec)
+@cache
+def known() -> dict[str, type[Controller]]:
+    """By name, in the order in which `auto` tries them."""
+    names = [module.name for module in pkgutil.iter_modules(controllers.__path__)]
+    found = {
+        name: pkgutil.resolve_name(f"{controllers.__name__}.{name}:CONTROLLER") for name in names
+    }
+    return dict(sorted(found.items(), key=lambda item: -item[1].priority))
 
 
-def _suited(spec: TaskSpec) -> type[CQM] | type[HeadingCQM] | type[SubgoalCQM]:
-    if spec.legs:
-        return HeadingCQM
-    return CQM if plans_on_states(spec) else SubgoalCQM
+def choose(name: str, spec: TaskSpec) -> str:
+    """The name itself, or the one that `auto` stands for. Refuses one that cannot act here."""
+    if name != "auto" and name not in known():
+        raise InputError(f"agent.controller is one of auto, {', '.join(known())}, not {name!r}.")
+    suited = [each for each, controller in known().items() if not controller.objection(spec)]
+    if not suited:
+        raise InputError(
+            "cqm needs states, or goals that are coordinates. For pictures, use pa-cqm, pa-sf or "
+            "skew-fit; for a Gymnasium environment, the preset gym-pictures."
+        )
+    if name != "auto" and name not in suited:
+        raise InputError(
+            f"agent.controller={name} needs {known()[name].objection(spec)}. "
+            f"This task suits {' and '.join(suited)}."
+        )
+    return suited[0] if name == "auto" else name

@@ -11,7 +11,7 @@ from torch import Tensor
 from farreach.core.task import TaskSpec
 from farreach.learners.base.agent import Agent
 from farreach.learners.base.group import Group
-from farreach.learners.cqm.agent import CQMAgent
+from farreach.learners.cqm.controllers.greedy import Greedy
 from farreach.learners.cqm.pa_cqm_agent import PictureAgent
 from farreach.learners.encoders.keypoints import KeypointEncoder
 
@@ -41,23 +41,26 @@ def volume_loss(latents: Tensor, group: Group) -> Tensor:
 
 
 class CurvedAgent(PictureAgent):
-    """Near the goal it takes the gentle action that `cqm`'s model says ends nearest."""
+    """Near the goal it takes the gentle action that `greedy`'s model says ends nearest."""
 
     nudges: Tensor
 
-    def __init__(self, spec: TaskSpec, encoder: KeypointEncoder, pilot: Agent) -> None:
-        super().__init__(spec, encoder, pilot)
-        if isinstance(pilot, CQMAgent):  # `sac` may have far too many dimensions for these
+    def __init__(self, spec: TaskSpec, encoder: KeypointEncoder, on_latents: Agent) -> None:
+        super().__init__(spec, encoder, on_latents)
+        if self._greedy():  # the others may have far too many dimensions for these
             nudges = torch.tensor(list(itertools.product(_NUDGES, repeat=spec.action_size)))
             self.register_buffer("nudges", nudges, persistent=False)
 
     def act(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
         size = self._size
-        piloted = self.pilot.act(codes[:, size:], goal_codes[:, size:])
-        if not isinstance(self.pilot, CQMAgent):  # `sac` slows down by itself
-            return piloted
+        chosen = self.on_latents.act(codes[:, size:], goal_codes[:, size:])
+        if not (greedy := self._greedy()):  # a low-level policy slows down by itself
+            return chosen
         left = goal_codes[:, :size] - codes[:, :size]
-        ahead = self.pilot.dynamics(codes[:, None, :size], self.nudges)
+        ahead = greedy.dynamics(codes[:, None, :size], self.nudges)
         misses = (ahead - ahead[:, :1] - left[:, None]).square().sum(dim=-1)
         homing = self.nudges[misses.argmin(dim=1)]
-        return homing.where(left.abs().amax(dim=1, keepdim=True) < _NEAR, piloted)
+        return homing.where(left.abs().amax(dim=1, keepdim=True) < _NEAR, chosen)
+
+    def _greedy(self) -> Greedy | None:
+        return next((each for each in self.on_latents.modules() if isinstance(each, Greedy)), None)

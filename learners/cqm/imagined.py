@@ -3,15 +3,15 @@
 import torch
 from torch import Tensor, nn
 
-_ARRIVED = 1.5  # steps from the goal
+_ARRIVED = 1.5  # moves from the goal
 _LIFETIME = 300  # updates
 
 
-class Scouts(nn.Module):
-    """Imagined agents, each of which takes one greedy step towards its goal in every update.
+class ImaginedRollouts(nn.Module):
+    """Each makes one greedy move towards its goal in every update.
 
-    Random pairs of states seldom land on a trap, which is small. A scout that falls into one stays
-    there until the trap is gone, so traps are met in proportion to the episodes they would end.
+    Random pairs of states seldom land on a trap, which is small. A rollout that falls into one
+    stays there until it is gone, so traps are met in proportion to the episodes they would end.
     """
 
     states: Tensor
@@ -25,14 +25,14 @@ class Scouts(nn.Module):
         self.register_buffer("life", torch.zeros(count))
 
     def restart(self, pool: Tensor) -> None:
-        """Give those that are done a start and a goal from `pool`, of two rows a scout or more."""
+        """Give those that are done a start and a goal from `pool`, of two rows for each or more."""
         done, (states, goals) = self.life[:, None] <= 0, pool[: 2 * len(self.life)].chunk(2)
         self.states.copy_(states.where(done, self.states))
         self.goals.copy_(goals.where(done, self.goals))
         self.life.masked_fill_(done[:, 0], _LIFETIME)
 
     def advance(self, ahead: Tensor, distances: Tensor) -> None:
-        """Move to the nearest of each scout's next states, given as (scout, choice, ...)."""
+        """Move to the nearest of each one's next states, given as (rollout, choice, ...)."""
         nearest, choice = distances.min(dim=1)
         self.states.copy_(ahead.take_along_dim(choice[:, None, None], dim=1)[:, 0])
         self.life.sub_(1).mul_(nearest > _ARRIVED)

@@ -1,4 +1,4 @@
-"""How a body with legs walks along a heading. It knows neither its place nor its goal."""
+"""The low-level policy of a body with legs: it walks along a heading, knowing no place or goal."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -8,39 +8,34 @@ import torch
 from torch import Tensor
 
 from farreach.core.task import Array, TaskSpec
+from farreach.learners.networks.standardiser import Standardiser
 from farreach.learners.sac.agent import SoftAgent, SoftControlConfig, Transitions, sampled
 
-CONTROL = SoftControlConfig(discount=0.96, learning_rate=2e-3, temperature=0.02)
-ENTROPY = -0.2  # for each joint; with less the gait is brittle, and falls more often
 _FALL = -1.0  # the reward of every step from a fall on
 _HEIGHT = 8  # where the torso's height lies in a code
 _RISE = 1.15  # of its usual height, above which the torso is leaping
 
 
-class Gait(SoftAgent):
+class LeggedPolicy(SoftAgent):
     """A code is the body and its heading, as seen from the side that faces the heading most nearly.
 
     The legs are alike, so what is learned for one side and one compass direction holds for all.
     """
 
-    centre: Tensor
-    spread: Tensor
-
-    def __init__(self, spec: TaskSpec) -> None:
+    def __init__(self, config: SoftControlConfig, spec: TaskSpec) -> None:
         (size,) = spec.observation_shape
-        super().__init__(CONTROL, spec, size - 1)
+        super().__init__(config, spec, size - 1)
         self._pose = (size + 1) // 2  # a quaternion has one more entry than a spin
-        self.register_buffer("centre", torch.zeros(size - 1))
-        self.register_buffer("spread", torch.ones(size - 1))
+        self.standardiser = Standardiser(size - 1)
 
     def calibrate(self, observations: Tensor) -> None:
         body = self._sense(observations, torch.ones_like(observations[:, :2]))[0][:, 2:]
-        self.centre[2:] = body.mean(dim=0)
-        self.spread[2:] = body.std(dim=0).clamp(min=0.1)
+        self.standardiser.centre[2:] = body.mean(dim=0)  # the heading is left as it is
+        self.standardiser.spread[2:] = body.std(dim=0).clamp(min=0.1)
 
     def encode(self, observations: Tensor) -> Tensor:
         """Standardises what the body senses, which is all that this agent observes."""
-        return (observations - self.centre) / self.spread
+        return self.standardiser.forward(observations)
 
     def walk(self, observations: Tensor, headings: Tensor, noise: Tensor | float = 0.0) -> Tensor:
         """The action; `noise` is in standard deviations of the policy's own."""
@@ -53,7 +48,8 @@ class Gait(SoftAgent):
 
         A vector in the plane is a complex number here, which one product turns.
         """
-        network, centre, spread = self.actor.first(), self.centre.numpy(), self.spread.numpy()
+        network = self.actor.first()
+        centre, spread = self.standardiser.centre.numpy(), self.standardiser.spread.numpy()
         pose, legs, joints = self._pose, self.spec.legs, self.spec.action_size
         wedge = 2 * math.pi / legs
         turns = np.exp(-1j * wedge * np.arange(legs)).astype(np.complex64)
@@ -95,7 +91,7 @@ class Gait(SoftAgent):
         moves = (after - before)[:, :2] / self.spec.pace
         progress = (headings * moves).sum(dim=1) / moves.norm(dim=1).clamp(min=1)
         tilt = 4 * after[:, 4:6].square().sum(dim=1)  # about the squared angle
-        leap = 10 * (after[:, 2] / self.centre[_HEIGHT] - _RISE).relu().square()
+        leap = 10 * (after[:, 2] / self.standardiser.centre[_HEIGHT] - _RISE).relu().square()
         rewards = torch.where(steps["terminated"], _FALL, progress - tilt - leap)
         actions = self._renumber(steps["action"], sides[: len(before)])
         return Transitions(codes, actions, next_codes, codes[:, :0], rewards, steps["terminated"])

@@ -1,66 +1,25 @@
 """The contrastive quasimetric critic. docs/cqm.md explains each loss."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from farreach.core.batches import Request
-from farreach.core.errors import InputError
-from farreach.core.options import option
 from farreach.core.task import TaskSpec
-from farreach.learners.base.method import Batches, Context, Method, Phase
+from farreach.learners.base.method import Batches, Context, Method, Phase, TaskFacts
 from farreach.learners.base.optimiser import Optimiser
 from farreach.learners.cqm.agent import CQMAgent
-from farreach.learners.cqm.imagined import Scouts
+from farreach.learners.cqm.choice import choose, known
+from farreach.learners.cqm.config import CONTROLLER_KEYS, SHARE, CQMConfig
+from farreach.learners.cqm.controller import Losses, Pairs
+from farreach.learners.cqm.imagined import ImaginedRollouts
+from farreach.learners.cqm.quasimetric import strangeness
 from farreach.learners.heads import one_way_norm
 from farreach.learners.losses import distance as distance_losses
-from farreach.learners.networks.features import FourierFeatures
 
-_PARTNERS = 6  # unrelated states that each state is pushed away from
-_SHARE = 8  # transitions in a batch for each contrastive pair, and for each scout
-_TEMPERATURE = 5.0  # steps
-_TOLERANCE = 0.12  # steps: the root mean square by which a transition may exceed one
-_LEAST_PROGRESS = 0.3  # steps; a scout that gains less is trapped
-_TRAP_DELAY = 600  # updates before the distance is worth searching for traps
-_MAX_ACTIONS = 4  # dimensions; the agent tries every corner of the action box
-
-
-@dataclass(frozen=True)
-class CQMConfig:
-    batch_size: int = option(
-        256, "Transitions in an update, over all learners; a multiple of 8.", ge=8, le=65536
-    )
-    learning_rate: float = option(3e-3, "Adam's first rate, which falls along a cosine.", gt=0)
-    contrast_weight: float = option(1.0, "Of the InfoNCE loss on later states.", ge=0)
-    spread_weight: float = option(1.0, "Of the loss that pushes unrelated states apart.", ge=0)
-    trap_weight: float = option(2.0, "Of the loss that fills in local minima.", ge=0)
-    support_weight: float = option(
-        0.0, "Keeps the agent to where replay has been, as a data set needs. In steps a nat.", ge=0
-    )
-    coarseness: float = option(
-        1.0,
-        "Stretches the distance's features and its range, for a world whose walls are many steps "
-        "apart. Only where goals are whole states.",
-        gt=0,
-    )
-    lookahead: int = option(
-        0,
-        "Steps for which each of 3ⁿ − 1 directions is imagined held, for wide corridors. With 0, "
-        "only the corners of the action box are tried. Only where goals are whole states.",
-        ge=0,
-        le=64,
-    )
-
-    def __post_init__(self) -> None:
-        if self.batch_size % _SHARE:
-            raise ValueError(f"agent.batch_size must be a multiple of {_SHARE}")
-
-
-def plans_on_states(spec: TaskSpec) -> bool:
-    """Whether goals are whole states, and there are few enough actions to try them all."""
-    by_state = len(spec.observation_shape) == 1 and spec.goal_shape is None
-    return by_state and (spec.discrete or spec.action_size <= _MAX_ACTIONS)
+PARTNERS = range(1, 7)  # how many rows on lie the unrelated points that each is pushed away from
+_OFFLINE_SUPPORT_WEIGHT = 8.0
 
 
 class CQM(Method[CQMConfig]):
@@ -74,93 +33,120 @@ class CQM(Method[CQMConfig]):
     def __init__(self, config: CQMConfig, spec: TaskSpec, context: Context) -> None:
         super().__init__(config, spec, context)
         self.policy = self.build_policy(config, spec)
-        self.scouts = Scouts(config.batch_size // _SHARE, *spec.observation_shape)
-        self.optimiser = Optimiser(
-            self.policy.parameters(), config.learning_rate, context.group, context.updates
-        )
+        quasimetric = self.policy.quasimetric
+        self.controller_trainer = self.policy.controller.trainer(context)
+        self.imagined = ImaginedRollouts(config.batch_size // SHARE, quasimetric.space.size)
+        trained = nn.ModuleList([quasimetric, *self.extra_models()]).parameters()
+        self.optimiser = Optimiser(trained, config.learning_rate, context.group, context.updates)
         self.register_buffer("log_multiplier", torch.zeros(()))
 
     @classmethod
     def build_policy(cls, config: CQMConfig, spec: TaskSpec) -> CQMAgent:
-        if not plans_on_states(spec):
-            raise InputError(
-                "This form of cqm needs observations and goals that are one state vector, with "
-                f"discrete actions or at most {_MAX_ACTIONS} continuous ones. "
-                "`farreach list` shows the other methods."
-            )
-        return CQMAgent(spec, config.support_weight, cls.head, config.coarseness, config.lookahead)
+        return CQMAgent(config, spec, cls.head)
+
+    @classmethod
+    def derived_keys(cls, config: CQMConfig, facts: TaskFacts) -> dict[str, Any]:
+        derived: dict[str, Any] = {"controller": choose(config.controller, facts.spec)}
+        return derived | ({"support_weight": _OFFLINE_SUPPORT_WEIGHT} if facts.offline else {})
+
+    @classmethod
+    def idle_keys(cls, config: CQMConfig, facts: TaskFacts) -> dict[str, str]:
+        name = choose(config.controller, facts.spec)
+        unread = CONTROLLER_KEYS - known()[name].keys(facts.spec)
+        idle = dict.fromkeys(unread, f"the {name} controller does not use it on this task")
+        if not config.contrast_weight:
+            idle["contrast_temperature"] = "agent.contrast_weight is 0"
+        if not config.trap_weight:
+            idle["trap_progress"] = "agent.trap_weight is 0"
+        return idle | facts.unless_exploring("noise_correlation")
 
     def contrast(self, distances: Tensor, sources: Tensor) -> Tensor:
-        """`distances[g, s]` runs from state `s` to goal `g`, which followed state `sources[g]`."""
-        return distance_losses.backward_infonce(distances, sources, _TEMPERATURE)
+        """`distances[g, s]` runs from point `s` to goal `g`, which followed point `sources[g]`."""
+        temperature = self.config.contrast_temperature
+        return distance_losses.backward_infonce(distances, sources, temperature)
 
     def spread(self, distances: Tensor) -> Tensor:
-        """Of the distances from each state to some unrelated ones, as (state, other)."""
+        """Of the distances from each point to some unrelated ones, as (point, other)."""
         return distance_losses.spread(distances)
 
-    def phase(self, update: int) -> Phase:
-        size = self.config.batch_size
-        if update == 0:
-            sample = Request(32 * size, ("observation", "next_observation"))
-            return Phase("calibrate", 1, {"steps": sample}, self._calibrate)
-        requests = {
-            "steps": Request(size, ("observation", "action", "next_observation")),
-            "pairs": Request(size // _SHARE, ("observation", "future_observation")),
-        }
-        return Phase("train", self.context.updates, requests, self._train)
-
-    def _calibrate(self, batches: Batches) -> dict[str, Tensor]:
-        steps = batches["steps"]
-        for features in (at for at in self.policy.modules() if isinstance(at, FourierFeatures)):
-            features.calibrate(steps["observation"], steps["next_observation"], self.context.group)
+    def extra_losses(self, pairs: Pairs) -> Mapping[str, Tensor]:
+        """Further terms, which are added to the distance's loss and logged under their names."""
         return {}
 
-    def _train(self, batches: Batches) -> dict[str, Tensor]:
-        config, policy, scouts, group = self.config, self.policy, self.scouts, self.context.group
-        steps, pairs = batches["steps"], batches["pairs"]
-        # Every learner has the same scouts, so that they are one state in a checkpoint.
-        scouts.restart(group.gather(steps["observation"]))
-        states = [
-            *(steps["observation"], steps["next_observation"]),
-            *(pairs["observation"], pairs["future_observation"]),
-            *(scouts.states, scouts.goals),
-        ]
-        embedded = policy.embedding(torch.cat(states)).split([len(part) for part in states])
-        here, there, earlier, later, scout, scout_goal = embedded
-        with torch.no_grad():
-            ahead, onward = policy.options(scouts.states, scout_goal)
+    def extra_models(self) -> Sequence[nn.Module]:
+        """Builds any networks that `extra_losses` trains, and keeps them as attributes."""
+        return []
 
-        partners = group.rows(here)[:, None] + torch.arange(1, _PARTNERS + 1, device=here.device)
-        everyone = group.gather(there)
-        others = everyone.index_select(0, partners.flatten() % len(everyone))
+    def embed(self, points: Tensor) -> Tensor:
+        """For `extra_losses`: the coordinates that `head` takes."""
+        quasimetric = self.policy.quasimetric
+        return quasimetric.embed(points)[..., int(quasimetric.space.ground) :]
+
+    def phase(self, update: int) -> Phase:
+        trainer = self.controller_trainer
+        if update == 0:
+            return Phase("calibrate", 1, trainer.calibration_requests(), self._calibrate)
+        return Phase("train", self.context.updates, trainer.requests(), self._train)
+
+    def _calibrate(self, batches: Batches) -> Losses:
+        self.controller_trainer.calibrate(batches, self.policy.quasimetric.features)
+        return {}
+
+    def _train(self, batches: Batches) -> Losses:
+        return self.controller_trainer.update(batches, self._learn_distance)
+
+    def _learn_distance(self, pairs: Pairs) -> Losses:
+        config, group, imagined = self.config, self.context.group, self.imagined
+        quasimetric, controller = self.policy.quasimetric, self.policy.controller
+        # Every learner imagines the same rollouts, so that they are one state in a checkpoint.
+        imagined.restart(group.gather(pairs.earlier))
+        points = [pairs.earlier, pairs.later, *(pairs.contrasted or ())]
+        points += [] if pairs.scattered is None else [pairs.scattered]
+        points += [imagined.states, imagined.goals]
+        embedded = quasimetric.embed(torch.cat(points)).split([len(part) for part in points])
+        here, there, *further, walker, walker_goal = embedded
+        sources, goals = further[:2] if pairs.contrasted else (here[::SHARE], there[::SHARE])
+        with torch.no_grad():
+            ahead = controller.neighbours(imagined.states)
+            onward = controller.penalised(self.policy.cost(walker_goal)(ahead), ahead)
+
+        others = self._unrelated(there)
         losses = {
             "contrast": self.contrast(
-                self.head(group.gather(earlier), later[:, None]), group.rows(later)
+                quasimetric.travel(group.gather(sources), goals[:, None]), group.rows(goals)
             ),
-            "spread": self.spread(self.head(here[:, None], others.unflatten(0, partners.shape))),
-            "step": distance_losses.step_excess(self.head(here, there)),
+            "spread": self.spread(quasimetric.travel(here[:, None], others)),
+            "step": distance_losses.step_excess(quasimetric.travel(here, there), pairs.moves),
             "trap": distance_losses.trap(
-                policy.wary(self.head(scout, scout_goal), scouts.states),
+                controller.penalised(quasimetric.between(walker, walker_goal), imagined.states),
                 onward.amin(dim=1),
-                _LEAST_PROGRESS,
-            ),
-            "model": policy.dynamics.loss(
-                steps["observation"], policy.pushes(steps["action"]), steps["next_observation"]
+                config.trap_progress,
             ),
         }
-        if policy.support is not None:
-            losses["support"] = policy.support.loss(steps["observation"], self.context.generator)
-        multiplier = self.log_multiplier.exp()
-        self.optimiser.minimise(
-            config.contrast_weight * losses["contrast"]
-            + config.spread_weight * losses["spread"]
-            + multiplier * losses["step"]
-            + config.trap_weight * (self.optimiser.steps[0] > _TRAP_DELAY) * losses["trap"]
-            + losses["model"]
-            + losses.get("support", 0)
-        )
+        if pairs.scattered is not None:
+            losses["ground"] = distance_losses.ground(strangeness(here), strangeness(further[-1]))
+        searching = self.optimiser.steps[0] > self.controller_trainer.trap_delay
+        weights: dict[str, Tensor | float] = {
+            "contrast": config.contrast_weight,
+            "spread": config.spread_weight,
+            "step": (multiplier := self.log_multiplier.exp()),
+            "trap": config.trap_weight * searching,
+            "ground": config.ground_weight,
+        }
+        # Under a prefix, so that a term can never take the place of a built-in one.
+        losses |= {f"extra_{name}": loss for name, loss in self.extra_losses(pairs).items()}
+        terms = [weights.get(name, 1.0) * loss for name, loss in losses.items()]
+        self.optimiser.minimise(torch.stack(terms).sum())
         with torch.no_grad():
-            scouts.advance(ahead, onward)
+            imagined.advance(ahead, onward)
             excess = group.mean(losses["step"])
-            self.log_multiplier += distance_losses.multiplier_change(excess, _TOLERANCE)
-        return {"multiplier": multiplier, **{name: loss.detach() for name, loss in losses.items()}}
+            self.log_multiplier += distance_losses.multiplier_change(excess, config.step_tolerance)
+        return {"multiplier": multiplier} | {name: loss.detach() for name, loss in losses.items()}
+
+    def _unrelated(self, rows: Tensor) -> Tensor:
+        """For each of this learner's rows some others of the whole batch, as (row, other, size)."""
+        group = self.context.group
+        offsets = torch.arange(PARTNERS.start, PARTNERS.stop, device=rows.device)
+        partners, everyone = group.rows(rows)[:, None] + offsets, group.gather(rows)
+        others = everyone.index_select(0, partners.flatten() % len(everyone))
+        return others.view(*partners.shape, -1)

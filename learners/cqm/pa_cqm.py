@@ -1,24 +1,25 @@
 """`pa-cqm`: `cqm` on the latents of an aligned keypoint encoder. docs/pa-cqm.md explains it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import fields, make_dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from farreach.core.batches import Request
 from farreach.core.errors import InputError
-from farreach.core.options import option
 from farreach.core.policy import Collection
 from farreach.core.task import TaskSpec
-from farreach.learners.base.method import Batches, Context, Method, Phase
+from farreach.learners.base.method import Batches, Context, Method, Phase, TaskFacts
 from farreach.learners.base.optimiser import Optimiser
 from farreach.learners.cqm import curved
-from farreach.learners.cqm.agent import CQMAgent
-from farreach.learners.cqm.method import CQM, CQMConfig, plans_on_states
+from farreach.learners.cqm.config import LOW_LEVEL_KEYS, low_level_config
+from farreach.learners.cqm.controllers.greedy import Greedy
+from farreach.learners.cqm.method import CQM
 from farreach.learners.cqm.pa_cqm_agent import PictureAgent
-from farreach.learners.encoders.decoder import Sketcher
+from farreach.learners.cqm.pa_cqm_config import PACQMConfig
+from farreach.learners.encoders.decoder import CoarseDecoder
 from farreach.learners.encoders.keypoints import KeypointEncoder
 from farreach.learners.losses import keypoint as keypoint_losses
 from farreach.learners.networks.layers import centred
@@ -28,51 +29,12 @@ _ALIGNMENT_DELAY = 200  # updates before that loss begins, and over which it the
 _GRADIENT_LIMIT = 2.0  # a keypoint that jumps to a decoy gives a hundred times the usual gradient
 _SLOWNESS_WEIGHT = 0.05  # which sets the scale of an object's coordinates near a step's
 _LONGEST_STEP = 4.0  # in any coordinate of the latent; a longer one is a mistake of the encoder
+_SAC = SACConfig(noise_correlation=0.95, waves=47)
+_SAC_KEYS = LOW_LEVEL_KEYS | {"batch_size", "learning_rate", "noise_correlation"}  # of cqm's
 
 
-@dataclass(frozen=True)
-class PACQMConfig(CQMConfig):
-    alignment: bool = option(
-        True, "Off: no aligned episodes, so the encoder sees one view of each."
-    )
-    quasimetric: bool = option(True, "Off: `sac` acts on the latents, in place of `cqm`.")
-    latent_size: int = option(
-        2, "The task's degrees of freedom; at least the action's dimensions.", ge=1, le=64
-    )
-    curved: bool = option(
-        False,
-        "Where an action moves things depends on the pose, as with hinges. Give each hinge two "
-        "coordinates of `latent_size`.",
-    )
-    keypoints: int = option(2, "Places in the picture that the latent is made from.", ge=1, le=256)
-    encoder_width: int = option(24, "Channels in the encoder's first convolution.", ge=1, le=1024)
-    encoder_batch_size: int = option(8, "Transitions in an update of the encoder.", ge=2, le=4096)
-    encoder_learning_rate: float = option(1e-2, "Adam's first rate for the encoder.", gt=0)
-    encoder_updates: int = option(2500, "Updates of the encoder, which begin each round.", ge=1)
-    control_updates: int = option(2500, "Updates of the distance, which end each round.", ge=2)
-    aligned_fraction: float = option(
-        0.5, "The share of all steps in aligned episodes, replays counted.", gt=0, le=1
-    )
-    motion_weight: float = option(1.0, "Of the loss that holds keypoints to what moves.", ge=0)
-    alignment_weight: float = option(0.2, "Of the loss that makes two views agree.", ge=0)
-    temporal_weight: float = option(0.1, "Of the encoder's InfoNCE loss on next states.", ge=0)
-    sketch_weight: float = option(1.0, "Of the loss that brings objects into the latent.", ge=0)
-    volume_weight: float = option(0.5, "Of the loss that fills a curved latent's axes.", ge=0)
-    noise_correlation: float = option(0.95, "Of exploration, from step to step.", ge=0, le=1)
-
-
-def _pilot(config: PACQMConfig, spec: TaskSpec) -> tuple[type[Method[Any]], Any, TaskSpec]:
-    """The method for states that acts on latents, with its config and the task as it sees it."""
-    seen = replace(spec, observation_shape=(config.latent_size,), pixels=False)
-    if config.quasimetric:
-        return CQM, config, seen
-    return (
-        SAC,
-        SACConfig(
-            batch_size=config.batch_size, noise_correlation=config.noise_correlation, waves=47
-        ),
-        seen,
-    )
+def _on_latents(config: PACQMConfig, spec: TaskSpec) -> TaskSpec:
+    return replace(spec, observation_shape=(config.latent_size,), goal_shape=None, pixels=False)
 
 
 def _encoder(config: PACQMConfig, spec: TaskSpec) -> KeypointEncoder:
@@ -82,23 +44,34 @@ def _encoder(config: PACQMConfig, spec: TaskSpec) -> KeypointEncoder:
 
 class PACQM(Method[PACQMConfig]):
     Config = PACQMConfig
+    OnLatents: ClassVar[type[CQM]] = CQM
     policy: PictureAgent
+
+    def __init_subclass__(cls) -> None:
+        """A subclass that names its own `OnLatents` has that method's keys too."""
+        if not issubclass(cls.Config, cls.OnLatents.Config):
+            # Named so that pickle finds it.
+            names = {"__module__": cls.__module__, "__qualname__": f"{cls.__qualname__}.Config"}
+            bases = (cls.OnLatents.Config, cls.Config)
+            cls.Config = make_dataclass("Config", [], bases=bases, frozen=True)  # type: ignore[assignment]
+            for name, value in names.items():
+                setattr(cls.Config, name, value)
 
     def __init__(self, config: PACQMConfig, spec: TaskSpec, context: Context) -> None:
         super().__init__(config, spec, context)
         self.policy = self.build_policy(config, spec)
         rounds, rest = divmod(context.updates, config.encoder_updates + config.control_updates)
         encoder_total = rounds * config.encoder_updates + min(rest, config.encoder_updates)
-        pilot, pilot_config, seen = _pilot(config, spec)
+        inner, inner_config, seen = self._inner(config, spec)
         own_budget = replace(context, updates=max(1, context.updates - encoder_total))
-        self.pilot = pilot(pilot_config, seen, own_budget)
-        self.policy.pilot = self.pilot.policy
+        self.on_latents = inner(inner_config, seen, own_budget)
+        self.policy.on_latents = self.on_latents.policy
         self.encoder = _encoder(config, spec)
         # Coordinates beyond those that actions drive are for objects.
         objects = config.latent_size > spec.action_size
-        self.sketcher = Sketcher(spec, config.latent_size) if objects else None
+        self.decoder = CoarseDecoder(spec, config.latent_size) if objects else None
         self.optimiser = Optimiser(
-            [*self.encoder.parameters(), *(self.sketcher.parameters() if self.sketcher else ())],
+            [*self.encoder.parameters(), *(self.decoder.parameters() if self.decoder else ())],
             config.encoder_learning_rate,
             context.group,
             encoder_total,
@@ -126,17 +99,54 @@ class PACQM(Method[PACQMConfig]):
                 f"agent.latent_size is {config.latent_size}. Make it at least the action's "
                 f"{spec.action_size} dimensions, and at most twice agent.keypoints."
             )
-        pilot, pilot_config, seen = _pilot(config, spec)
-        if config.quasimetric and not plans_on_states(seen):
+        inner, inner_config, seen = cls._inner(config, spec)
+        if config.quasimetric and config.controller == "auto" and Greedy.objection(seen):
             raise InputError(
                 f"pa-cqm tries every corner of the action box, and {spec.action_size} dimensions "
-                "are too many. Set agent.quasimetric=false, or use method=pa-sf."
+                "are too many. Set agent.controller=subgoal or agent.quasimetric=false, or use "
+                "method=pa-sf."
             )
         agent = curved.CurvedAgent if config.curved else PictureAgent
-        policy = agent(spec, _encoder(config, spec), pilot.build_policy(pilot_config, seen))
-        if isinstance(policy.pilot, CQMAgent):
-            policy.pilot.persistence = config.noise_correlation
-        return policy
+        return agent(spec, _encoder(config, spec), inner.build_policy(inner_config, seen))
+
+    @classmethod
+    def derived_keys(cls, config: PACQMConfig, facts: TaskFacts) -> dict[str, Any]:
+        derived: dict[str, Any] = {}
+        if facts.spec.pose_size:
+            size = max(facts.spec.pose_size, facts.spec.action_size)
+            derived = {"latent_size": size, "keypoints": size}
+        if config.quasimetric:
+            seen = replace(facts, spec=_on_latents(config, facts.spec))
+            derived |= cls.OnLatents.derived_keys(config, seen)
+            if config.controller == "auto":  # the only one that has been measured on latents
+                derived["controller"] = "auto" if Greedy.objection(seen.spec) else "greedy"
+        return derived
+
+    @classmethod
+    def idle_keys(cls, config: PACQMConfig, facts: TaskFacts) -> dict[str, str]:
+        if config.quasimetric:
+            seen = replace(facts, spec=_on_latents(config, facts.spec))
+            idle = cls.OnLatents.idle_keys(config, seen)
+        else:
+            unread = {field.name for field in fields(cls.OnLatents.Config)} - _SAC_KEYS
+            idle = dict.fromkeys(unread, "agent.quasimetric is false")
+            idle |= facts.unless_exploring("noise_correlation")
+            if config.low_level_learning_rate:
+                idle["learning_rate"] = "agent.low_level_learning_rate is set"
+        if not config.alignment:
+            idle["aligned_fraction"] = "agent.alignment is false"
+        if not config.curved:
+            idle["volume_weight"] = "agent.curved is false"
+        if config.latent_size <= facts.spec.action_size:
+            idle["sketch_weight"] = "agent.latent_size leaves no coordinate for an object"
+        return idle
+
+    @classmethod
+    def _inner(cls, config: PACQMConfig, spec: TaskSpec) -> tuple[type[Method[Any]], Any, TaskSpec]:
+        """The method for states that acts on latents, its config, and the task as it sees it."""
+        if config.quasimetric:
+            return cls.OnLatents, config, _on_latents(config, spec)
+        return SAC, low_level_config(config, _SAC), _on_latents(config, spec)
 
     @classmethod
     def collection(cls, config: PACQMConfig) -> Collection:
@@ -155,15 +165,15 @@ class PACQM(Method[PACQMConfig]):
                 "aligned" if config.alignment else "transitions",
             )
             return Phase("encoder", control_from, {"steps": steps}, self._update_encoder)
-        # The pilot calibrates once: the action loss holds the latent's scale from round to round.
+        # It calibrates once: the action loss holds the latent's scale from round to round.
         first = update == config.encoder_updates
-        inner = self.pilot.phase(0 if first else 1)
+        inner = self.on_latents.phase(0 if first else 1)
         requests = {name: replace(each, latents=True) for name, each in inner.requests.items()}
         until = update + 1 if first else (done + 1) * length
-        return Phase(inner.name, until, requests, partial(_update_pilot, inner), done + 1)
+        return Phase(inner.name, until, requests, partial(_update_on_latents, inner), done + 1)
 
     def end_phase(self, phase: Phase) -> None:
-        # A run that ends here keeps the encoder that its pilot was trained on.
+        # A run that ends here keeps the encoder that its policy was trained on.
         if phase.name == "encoder" and phase.until < self.context.updates:
             self.policy.encoder.load_state_dict(self.encoder.state_dict())
 
@@ -201,11 +211,11 @@ class PACQM(Method[PACQMConfig]):
                 driven[0, :, 0], group.gather(driven[1, :, 1]), rows
             ),
         }
-        if self.sketcher:
-            losses["sketch"] = self.sketcher.loss(latents, pictures, steps["domain"])
+        if self.decoder:
+            losses["sketch"] = self.decoder.loss(latents, pictures, steps["domain"])
         if config.curved:
             losses["volume"] = curved.volume_loss(latents, group)
-        elif self.sketcher:
+        elif self.decoder:
             losses["slowness"] = latents[..., self.spec.action_size :].diff(dim=2).square().mean()
         # Keypoints that stand still are aligned too, so they must first find something that moves.
         ramp = (self.optimiser.steps[0] / _ALIGNMENT_DELAY - 1).clamp(0, 1)
@@ -223,7 +233,7 @@ class PACQM(Method[PACQMConfig]):
         return {name: loss.detach() for name, loss in losses.items()}
 
 
-def _update_pilot(phase: Phase, batches: Batches) -> dict[str, Tensor]:
+def _update_on_latents(phase: Phase, batches: Batches) -> dict[str, Tensor]:
     """A transition that jumps is made to stay put, or it would be a tunnel through the walls."""
 
     def mended(batch: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -14,33 +14,33 @@ _HOMING_GAIN = 0.7  # below 1, so that a latent whose scale is off does not over
 
 
 class PictureAgent(Agent):
-    """A code is the latent followed by the pilot's code of it."""
+    """A code is the latent followed by its code in the agent for states."""
 
-    def __init__(self, spec: TaskSpec, encoder: KeypointEncoder, pilot: Agent) -> None:
+    def __init__(self, spec: TaskSpec, encoder: KeypointEncoder, on_latents: Agent) -> None:
         super().__init__(spec)
-        self.encoder, self.pilot = encoder.requires_grad_(False), pilot
-        (self._size,) = pilot.spec.observation_shape
+        self.encoder, self.on_latents = encoder.requires_grad_(False), on_latents
+        (self._size,) = on_latents.spec.observation_shape
 
     def encode(self, observations: Tensor) -> Tensor:
         latents = self.encoder(observations)
-        return torch.cat([latents, self.pilot.encode(latents)], dim=1)
+        return torch.cat([latents, self.on_latents.encode(latents)], dim=1)
 
     def encode_goal(self, goals: Tensor) -> Tensor:
         latents = self.encoder(goals)
-        return torch.cat([latents, self.pilot.encode_goal(latents)], dim=1)
+        return torch.cat([latents, self.on_latents.encode_goal(latents)], dim=1)
 
     def gap(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
-        return self.pilot.gap(codes[:, self._size :], goal_codes[:, self._size :])
+        return self.on_latents.gap(codes[:, self._size :], goal_codes[:, self._size :])
 
     def act(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
-        """The pilot's full-speed actions would jitter about the goal, so the last are direct."""
-        piloted = self.pilot.act(codes[:, self._size :], goal_codes[:, self._size :])
+        """Full-speed actions would jitter about the goal, so the last are direct."""
+        chosen = self.on_latents.act(codes[:, self._size :], goal_codes[:, self._size :])
         left = goal_codes[:, : self._size] - codes[:, : self._size]
         homing = (_HOMING_GAIN * left[:, : self.spec.action_size]).clamp(-1, 1)
-        return homing.where(left.abs().amax(dim=1, keepdim=True) < _NEAR, piloted)
+        return homing.where(left.abs().amax(dim=1, keepdim=True) < _NEAR, chosen)
 
     def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Behaviour:
-        noisy = self.pilot.explore(goal_codes[:, self._size :], rng)
+        noisy = self.on_latents.explore(goal_codes[:, self._size :], rng)
         return lambda observations: noisy(self.embed(observations))
 
     @torch.no_grad()

@@ -10,7 +10,7 @@ _BLOCK = 4  # pixels that are averaged, on each side
 _WIDTH = 96
 
 
-class Sketcher(nn.Module):
+class CoarseDecoder(nn.Module):
     def __init__(self, spec: TaskSpec, latent_size: int) -> None:
         super().__init__()
         height, width, colours = spec.observation_shape

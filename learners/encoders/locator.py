@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from farreach.core.task import TaskSpec
 from farreach.learners.encoders.keypoints import KeypointEncoder
-from farreach.learners.networks.inputs import floored_spread
 from farreach.learners.networks.layers import network
+from farreach.learners.networks.standardiser import Standardiser
 
 _RIDGE = 1e-6
 
@@ -16,8 +16,6 @@ _RIDGE = 1e-6
 class StateLocator(nn.Module):
     """A linear fit, exact where a goal is a part of the state, and a network for the rest."""
 
-    centre: Tensor
-    spread: Tensor
     linear: Tensor
     mean: Tensor
     residue: Tensor
@@ -26,25 +24,23 @@ class StateLocator(nn.Module):
         super().__init__()
         state = math.prod(spec.observation_shape)
         self.rest = network(state, 64, 64, size)
-        self.register_buffer("centre", torch.zeros(state))
-        self.register_buffer("spread", torch.ones(state))
+        self.standardiser = Standardiser(state)
         self.register_buffer("linear", torch.zeros(state, size))
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("residue", torch.zeros(size))
 
     def calibrate(self, observations: Tensor, places: Tensor) -> None:
         states = observations.flatten(1)
-        self.centre.copy_(states.mean(dim=0))
-        self.spread.copy_(floored_spread(states))
+        self.standardiser.fit(states)
         self.mean.copy_(places.mean(dim=0))
-        x, y = ((states - self.centre) / self.spread).double(), (places - self.mean).double()
+        x, y = self.standardiser(states).double(), (places - self.mean).double()
         ridge = _RIDGE * torch.eye(x.shape[1], device=x.device)
         linear = torch.linalg.solve(x.T @ x + ridge, x.T @ y)
         self.linear.copy_(linear)
         self.residue.copy_((y - x @ linear).std(dim=0))
 
     def forward(self, observations: Tensor) -> Tensor:
-        states = (observations.flatten(1) - self.centre) / self.spread
+        states = self.standardiser(observations.flatten(1))
         places: Tensor = self.mean + states @ self.linear + self.residue * self.rest(states)
         return places
 

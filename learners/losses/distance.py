@@ -1,7 +1,7 @@
-"""Losses on distances that are counted in steps. Each is a mean over rows."""
+"""Losses on distances that are counted in steps or moves. Each is a mean over rows."""
 
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, softplus
 
 _MULTIPLIER_RATE = 0.02  # of its logarithm
 
@@ -23,9 +23,14 @@ def spread(distances: Tensor) -> Tensor:
     return (40 * padded.reciprocal() - 5 * padded.log() - 0.03 * distances).mean()
 
 
-def step_excess(distances: Tensor) -> Tensor:
-    """`relu(d(s, s′) − 1)²`: a state is at most one step from the next."""
-    return (distances - 1).relu().square().mean()
+def step_excess(distances: Tensor, moves: Tensor | float = 1.0) -> Tensor:
+    """`relu(d(s, s′) − moves)²`: a later state is no farther than it took to get there."""
+    return (distances - moves).relu().square().mean()
+
+
+def ground(visited: Tensor, scattered: Tensor) -> Tensor:
+    """The logistic loss of log odds that should be low on replay's points, and high beside them."""
+    return softplus(visited).mean() + softplus(-scattered).mean()
 
 
 def multiplier_change(excess: Tensor, tolerance: float) -> Tensor:

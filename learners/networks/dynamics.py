@@ -25,9 +25,9 @@ class Dynamics(nn.Module):
         """The next states. Shapes broadcast, so one state is read once for many actions."""
         hidden = self.from_state(self.features(states)) + self.from_action(actions)
         change: Tensor = self.change(hidden)
-        return states + change * self.features.stride
+        return states + change * self.features.typical_step
 
     def loss(self, states: Tensor, actions: Tensor, next_states: Tensor) -> Tensor:
         """The absolute error in typical steps. A squared one would blur the edges of walls."""
-        error: Tensor = (self(states, actions) - next_states) / self.features.stride
+        error: Tensor = (self(states, actions) - next_states) / self.features.typical_step
         return error.abs().mean()

@@ -1,34 +1,31 @@
 """Inputs for networks that must tell apart two states with a thin wall between them."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from farreach.learners.base.group import Group
+from farreach.learners.networks.standardiser import Standardiser
 
 
-class FourierFeatures(nn.Module):
+class FourierFeatures(Standardiser):
     """The standardised state, with sines and cosines of random projections of it.
 
     Frequencies are in radians a typical step and run geometrically from `lowest` to `highest`, so
     the features do not depend on the units of the state.
     """
 
-    centre: Tensor
-    spread: Tensor
-    stride: Tensor
+    typical_step: Tensor
     waves: Tensor
 
     def __init__(self, inputs: int, count: int, lowest: float, highest: float) -> None:
-        super().__init__()
+        super().__init__(inputs)
         self.size = inputs + 2 * count
         frequencies = lowest * (highest / lowest) ** torch.linspace(0, 1, count)
         # Neighbours in frequency point different ways; chance alone leaves some direction unseen.
         bases = torch.linalg.qr(torch.randn(count, inputs, inputs)).Q
         directions = bases.transpose(0, 1).flatten(1)[:, :count]
         self.register_buffer("waves", directions * frequencies)
-        self.register_buffer("centre", torch.zeros(inputs))
-        self.register_buffer("spread", torch.ones(inputs))
-        self.register_buffer("stride", torch.ones(inputs))
+        self.register_buffer("typical_step", torch.ones(inputs))
 
     def calibrate(self, states: Tensor, next_states: Tensor, group: Group) -> None:
         def root_mean_square(values: Tensor) -> Tensor:
@@ -37,9 +34,8 @@ class FourierFeatures(nn.Module):
 
         self.centre.copy_(group.mean(states.mean(dim=0)))
         self.spread.copy_(root_mean_square(states - self.centre))
-        self.stride.copy_(root_mean_square(next_states - states))
+        self.typical_step.copy_(root_mean_square(next_states - states))
 
     def forward(self, states: Tensor) -> Tensor:
-        centred = states - self.centre
-        angles = (centred / self.stride) @ self.waves
-        return torch.cat([centred / self.spread, angles.sin(), angles.cos()], dim=-1)
+        angles = ((states - self.centre) / self.typical_step) @ self.waves
+        return torch.cat([super().forward(states), angles.sin(), angles.cos()], dim=-1)

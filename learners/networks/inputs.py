@@ -12,6 +12,7 @@ from farreach.core.options import option
 from farreach.core.task import TaskSpec
 from farreach.learners.base.group import Group
 from farreach.learners.networks.features import FourierFeatures
+from farreach.learners.networks.standardiser import Standardiser
 
 _CALIBRATION_BATCHES = 16
 _FIELDS: tuple[Field, ...] = ("observation", "achieved", "next_achieved", "desired")
@@ -33,9 +34,11 @@ class InputsConfig:
         if not 0 < self.frequencies[0] <= self.frequencies[1]:
             raise ValueError("frequencies must be positive and in order, such as [0.02, 0.55]")
 
+    def idle_inputs(self) -> dict[str, str]:
+        return {} if self.waves else {"frequencies": "agent.waves is 0"}
+
 
 def calibration_sample(batch_size: int) -> Request:
-
     return Request(_CALIBRATION_BATCHES * batch_size, _FIELDS)
 
 
@@ -54,8 +57,6 @@ class Inputs(nn.Module):
 
     position: Tensor  # indices into the state, as is `rest`
     rest: Tensor
-    centre: Tensor
-    spread: Tensor
 
     def __init__(self, config: InputsConfig, spec: TaskSpec) -> None:
         super().__init__()
@@ -66,8 +67,7 @@ class Inputs(nn.Module):
         self.size = self.features.size + self._others
         self.register_buffer("position", torch.arange(goal) % state)
         self.register_buffer("rest", torch.arange(self._others) + goal)
-        self.register_buffer("centre", torch.zeros(self._others))
-        self.register_buffer("spread", torch.ones(self._others))
+        self.standardiser = Standardiser(self._others)
 
     def calibrate(self, sample: Mapping[str, Tensor], group: Group) -> None:
         """From the rows of a `calibration_sample`."""
@@ -82,20 +82,12 @@ class Inputs(nn.Module):
             unused[self.position[coordinate]] = 0
         if self._others:
             self.rest.copy_(unused.argsort(descending=True, stable=True)[: self._others])
-            rest = states[:, self.rest]
-            self.centre.copy_(rest.mean(dim=0))
-            self.spread.copy_(floored_spread(rest))
+            self.standardiser.fit(states[:, self.rest])
 
     def of_states(self, observations: Tensor) -> Tensor:
         states = observations.flatten(1)
-        rest = (states.index_select(1, self.rest) - self.centre) / self.spread
+        rest = self.standardiser(states.index_select(1, self.rest))
         return torch.cat([self.features(states.index_select(1, self.position)), rest], dim=1)
 
     def of_goals(self, goals: Tensor) -> Tensor:
         return nn.functional.pad(self.features(goals.flatten(1)), (0, self._others))
-
-
-def floored_spread(rows: Tensor) -> Tensor:
-    """An object that the warm-up hardly touched would otherwise swamp the input once it moves."""
-    spread = rows.std(0)
-    return torch.maximum(spread, 0.3 * spread.sort().values[len(spread) // 2] + 1e-3)

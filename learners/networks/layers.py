@@ -1,8 +1,24 @@
 """Pieces that the networks of several methods are made of."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 from torch import Tensor, nn
+
+MAX_LAYERS, MAX_WIDTH = 16, 8192
+MAX_WEIGHTS = 2**27  # between the hidden layers of one network: 2 GiB with gradients and moments
+
+
+def check_widths(key: str, widths: Sequence[int]) -> None:
+    """For a config's `__post_init__`."""
+    if not widths or min(widths) < 1:
+        raise ValueError(f"{key} must list one positive width or more, such as [128, 128]")
+    weights = sum(rows * columns for rows, columns in pairwise(widths))
+    if len(widths) > MAX_LAYERS or max(widths) > MAX_WIDTH or weights > MAX_WEIGHTS:
+        raise ValueError(
+            f"{key} is too large. The limits are {MAX_LAYERS} layers, {MAX_WIDTH:,} units in each "
+            f"and {MAX_WEIGHTS:,} weights between them"
+        )
 
 
 def network(*sizes: int, activation: type[nn.Module] = nn.SiLU) -> nn.Sequential:

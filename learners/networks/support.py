@@ -27,6 +27,6 @@ class Support(nn.Module):
 
     def loss(self, states: Tensor, generator: torch.Generator) -> Tensor:
         noise = torch.randn(states.shape, generator=generator, device=states.device)
-        scattered = states + _SCATTER * self.features.stride * noise
+        scattered = states + _SCATTER * self.features.typical_step * noise
         real, fake = self.logit(self.features(torch.stack([states, scattered])))
         return (softplus(-real) + softplus(fake)).mean()

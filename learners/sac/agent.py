@@ -14,6 +14,8 @@ from farreach.core.options import option
 from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.base.agent import Agent, tensor
+from farreach.learners.base.noise import correlated_noise
+from farreach.learners.networks.layers import check_widths
 from farreach.learners.networks.perceptrons import Perceptrons
 
 LOG_STD_RANGE = (-5.0, 1.0)
@@ -38,8 +40,7 @@ class SoftControlConfig:
     )
 
     def __post_init__(self) -> None:
-        if not self.hidden or min(self.hidden) < 1:
-            raise ValueError("hidden must list one positive width or more, such as [128, 128]")
+        check_widths("hidden", self.hidden)
         if self.future_goals + self.replay_goals > 1:
             raise ValueError("future_goals and replay_goals are shares; keep their sum at most 1")
 
@@ -117,18 +118,9 @@ def wander(
     correlation: float,
     rng: np.random.Generator,
 ) -> Behaviour:
-    """Samples a tanh-Gaussian actor with noise that lasts, and a deviation of at least `least`.
-
-    White noise averages out within a few steps and never carries a hand to an object.
-    """
-    noise, fresh = rng.standard_normal(shape), math.sqrt(1 - correlation**2)
-    network = actor.first()
-
-    def noisy(observations: Array) -> Array:
-        noise[:] = correlation * noise + rng.normal(0, fresh, shape)
-        return sampled(network(features(observations)), noise, least)
-
-    return noisy
+    """Samples a tanh-Gaussian actor with noise that lasts, and a deviation of at least `least`."""
+    noise, network = correlated_noise(shape, correlation, rng), actor.first()
+    return lambda observations: sampled(network(features(observations)), next(noise), least)
 
 
 def squash(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:

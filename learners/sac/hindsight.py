@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -13,14 +13,14 @@ from farreach.core.batches import Request
 from farreach.core.errors import InputError
 from farreach.core.options import option
 from farreach.core.task import Array, TaskSpec
-from farreach.learners.base.method import Batches, Context, Method, Phase
+from farreach.learners.base.method import Batches, Context, Method, Phase, TaskFacts
 from farreach.learners.networks.inputs import (
     Inputs,
     InputsConfig,
     calibration_sample,
-    floored_spread,
     waves_option,
 )
+from farreach.learners.networks.standardiser import Standardiser
 from farreach.learners.sac.agent import SoftAgent, SoftControlConfig, Transitions, mix_goals
 from farreach.learners.sac.discrete import ChoiceAgent, ChoiceTrainer
 from farreach.learners.sac.trainer import SoftTrainer
@@ -33,7 +33,10 @@ class SACConfig(InputsConfig, SoftControlConfig):
         "dense", "Minus the straight-line distance from the goal, or −1 until it is reached."
     )
     goal_radius: float = option(
-        0.5, "Within which the sparse reward counts a goal as reached, in the goal's units.", ge=0
+        0.5,
+        "Within which the sparse reward counts a goal as reached, in the goal's units. The default "
+        "is the task's own radius of success.",
+        ge=0,
     )
     choice_temperature: float = option(
         1.0, "Of the Boltzmann policy that takes discrete actions, in units of value.", gt=0
@@ -47,36 +50,26 @@ class SACConfig(InputsConfig, SoftControlConfig):
 class StateAgent(SoftAgent):
     """Codes are observations and goals, standardised."""
 
-    observation_mean: Tensor
-    observation_scale: Tensor
-    goal_mean: Tensor
-    goal_scale: Tensor  # one number, so that distances between goals keep their proportions
-
     def __init__(self, config: SoftControlConfig, spec: TaskSpec) -> None:
         observation = math.prod(spec.observation_shape)
         goal = math.prod(spec.goal_shape or spec.observation_shape)
         super().__init__(config, spec, observation + goal)
-        self.register_buffer("observation_mean", torch.zeros(observation))
-        self.register_buffer("observation_scale", torch.ones(observation))
-        self.register_buffer("goal_mean", torch.zeros(goal))
-        self.register_buffer("goal_scale", torch.ones(1))
+        self.observations = Standardiser(observation)
+        self.goals = Standardiser(goal, one_spread=True)
 
     def calibrate(self, observations: Tensor, goals: Tensor) -> None:
-        observations, goals = observations.flatten(1), goals.flatten(1)
-        self.observation_mean.copy_(observations.mean(0))
-        self.observation_scale.copy_(floored_spread(observations))
-        self.goal_mean.copy_(goals.mean(0))
-        self.goal_scale.copy_(goals.var(0).mean().sqrt() + 1e-3)
+        self.observations.fit(observations.flatten(1))
+        self.goals.fit(goals.flatten(1), goals.flatten(1).var(0).mean().sqrt() + 1e-3)
 
     def encode(self, observations: Tensor) -> Tensor:
-        return (observations.flatten(1) - self.observation_mean) / self.observation_scale
+        return self.observations.forward(observations.flatten(1))
 
     def encode_goal(self, goals: Tensor) -> Tensor:
-        return (goals.flatten(1) - self.goal_mean) / self.goal_scale
+        return self.goals.forward(goals.flatten(1))
 
     def sight(self, goal_codes: Tensor) -> Callable[[Array], Array]:
         """The same in NumPy, with the goals' half written once."""
-        mean, scale = self.observation_mean.numpy(), self.observation_scale.numpy()
+        mean, scale = self.observations.centre.numpy(), self.observations.spread.numpy()
         features = self.features(torch.empty(len(goal_codes), len(mean)), goal_codes).numpy()
         codes = features[:, : len(mean)]
 
@@ -125,6 +118,19 @@ class SAC(Method[SACConfig]):
         if config.waves:
             return WaveAgent(config, spec, Inputs(config, spec))
         return StateAgent(config, spec)
+
+    @classmethod
+    def derived_keys(cls, config: SACConfig, facts: TaskFacts) -> dict[str, Any]:
+        return {"goal_radius": facts.success_radius}
+
+    @classmethod
+    def idle_keys(cls, config: SACConfig, facts: TaskFacts) -> dict[str, str]:
+        idle = config.idle_inputs() | facts.unless_exploring("noise", "noise_correlation")
+        if config.reward == "dense":
+            idle["goal_radius"] = "agent.reward is dense"
+        if not facts.spec.discrete:
+            idle["choice_temperature"] = "this task's actions are continuous"
+        return idle
 
     def phase(self, update: int) -> Phase:
         size = self.config.batch_size

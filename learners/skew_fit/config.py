@@ -48,3 +48,14 @@ class SkewFitConfig(SoftControlConfig):
     reward_scale: float = option(10.0, "`misa`, `dbc`: reward lost for a unit of distance.", gt=0)
     reward_weight: float = option(30.0, "`misa`: the weight of the reward model's error.", ge=0)
     confusion_weight: float = option(3.0, "`misa`: that of the classifier's entropy.", ge=0)
+
+
+VARIANT_KEYS = frozenset(
+    {
+        *("beta", "backdrop", "skew", "density_samples", "replay_goals"),
+        *("aligned_fraction", "aligned_batch_size", "mmd_weight", "mmd_ramp", "alignment_form"),
+        *("diff_weight", "shift", "cutout", "jitter"),
+        *("reward_scale", "reward_weight", "confusion_weight"),
+    }
+)
+"""Those that not every method of the family reads."""

@@ -12,11 +12,11 @@ from farreach.core.batches import Field, Request
 from farreach.core.errors import InputError
 from farreach.core.policy import Collection
 from farreach.core.task import TaskSpec
-from farreach.learners.base.method import Batches, Context, Method, Phase
+from farreach.learners.base.method import Batches, Context, Method, Phase, TaskFacts
 from farreach.learners.encoders import vae
 from farreach.learners.sac.agent import SoftAgent, Transitions
 from farreach.learners.sac.trainer import SoftTrainer
-from farreach.learners.skew_fit.config import SkewFitConfig
+from farreach.learners.skew_fit.config import VARIANT_KEYS, SkewFitConfig
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ class LatentControl(Method[SkewFitConfig]):
     Config = SkewFitConfig
     step_fields: ClassVar[tuple[Field, ...]]  # that `relabel` reads of the request `steps`
     goal_fields: ClassVar[tuple[Field, ...]]  # and of `goals`, which are states from replay
+    keys: ClassVar[frozenset[str]]  # those of `VARIANT_KEYS` that it reads
     policy: LatentAgent
 
     def __init__(self, config: SkewFitConfig, spec: TaskSpec, context: Context) -> None:
@@ -82,6 +83,11 @@ class LatentControl(Method[SkewFitConfig]):
     @classmethod
     def build_policy(cls, config: SkewFitConfig, spec: TaskSpec) -> LatentAgent:
         return LatentAgent(config, spec)
+
+    @classmethod
+    def idle_keys(cls, config: SkewFitConfig, facts: TaskFacts) -> dict[str, str]:
+        idle = dict.fromkeys(VARIANT_KEYS - cls.keys, "this method lacks the part that it sets")
+        return idle | facts.unless_exploring("noise", "noise_correlation")
 
     @classmethod
     def collection(cls, config: SkewFitConfig) -> Collection:

@@ -44,6 +44,7 @@ class SkewFit(LatentControl):
     conditioned: ClassVar[bool] = False  # the decoder is told the domain
     step_fields = ("future_observation", "desired")
     goal_fields = ("observation",)
+    keys = frozenset({"beta", "backdrop", "skew", "density_samples", "replay_goals"})
     policy: DecodingAgent
     density_noise: Tensor  # fixed, so that a picture's weight is the same whenever it is encoded
 

@@ -24,6 +24,8 @@ def adversarial_losses(
 
 
 class MISA(OracleReward):
+    keys = OracleReward.keys | {"beta", "backdrop", "reward_weight", "confusion_weight"}
+
     def add_models(self) -> list[nn.Module]:
         config, spec = self.config, self.spec
         shape, size, domains = spec.observation_shape, config.latent_size, range(spec.domains)

@@ -38,6 +38,7 @@ class LatentDynamics(nn.Module):
 class OracleReward(LatentControl):
     step_fields = ("future_observation", "next_state", "future_state")
     goal_fields = ("observation", "state")
+    keys = frozenset({"reward_scale"})
 
     def __init__(self, config: SkewFitConfig, spec: TaskSpec, context: Context) -> None:
         super().__init__(config, spec, context)

@@ -17,6 +17,9 @@ from farreach.learners.losses.alignment import KernelFeatures, diff_loss, mmd_lo
 from farreach.learners.skew_fit.config import SkewFitConfig
 from farreach.learners.skew_fit.method import DecodingAgent, SkewFit, Terms
 
+_ALIGNED_KEYS = {"aligned_fraction", "aligned_batch_size"}
+_LOSS_KEYS = {"mmd_weight", "mmd_ramp", "diff_weight", "alignment_form"}
+
 
 class NoAlignmentLoss(SkewFit):
     """The paper's "w/o MD": only the decoder is told the domain."""
@@ -27,6 +30,7 @@ class NoAlignmentLoss(SkewFit):
 class PASF(NoAlignmentLoss):
     aligned: ClassVar[bool] = True  # MMD compares views of the same states
     with_diff: ClassVar[bool] = True
+    keys = SkewFit.keys | _ALIGNED_KEYS | _LOSS_KEYS
 
     def __init__(self, config: SkewFitConfig, spec: TaskSpec, context: Context) -> None:
         super().__init__(config, spec, context)
@@ -74,9 +78,11 @@ class NoDiff(PASF):
     """The paper's "w/o D"."""
 
     with_diff = False
+    keys = PASF.keys - {"diff_weight"}
 
 
 class Unaligned(PASF):
     """The paper's "w/o AS": MMD compares whatever states each domain happened to visit."""
 
     aligned = False
+    keys = PASF.keys - _ALIGNED_KEYS

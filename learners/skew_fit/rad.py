@@ -38,6 +38,8 @@ def recolour(pictures: Tensor, contrasts: Tensor, levels: Tensor) -> Tensor:
 
 
 class SkewFitRAD(SkewFit):
+    keys = SkewFit.keys | {"shift", "cutout", "jitter"}
+
     def augment(self, pictures: Tensor) -> Tensor:
         config, generator = self.config, self.context.generator
         draws = torch.rand(len(pictures), 15, generator=generator, device=pictures.device)

@@ -20,8 +20,13 @@ import redis
 import safetensors.numpy
 
 import farreach
+from farreach.config.load import load_experiment
 from farreach.core.staging import Stage
+from farreach.deploy.training.plan import make_plan
+from farreach.learners.cqm import method as cqm
+from farreach.reporting import comparing
 from farreach.rundir.checkpoints import require_newest, save
+from farreach.rundir.migration import from_format_1
 from tests.command_line import command
 
 RELEASED = Path(__file__).parents[1] / "released"
@@ -58,20 +63,36 @@ def unpack(release, name, folder):
 def resumed_by_the_release(release, name, run):
     """Its tensors, with NaN where no entry was kept."""
     stored = safetensors.numpy.load_file(max(run.path.glob("checkpoints/*.safetensors")))
-    tensors = {}
+    tensors = {
+        key.removeprefix("method."): np.full(values.shape, np.nan)
+        for key, values in stored.items()
+        if key.startswith("method.")
+    }
     for tensor, index, value in np.load(RELEASED / "resumed.npz")[f"{release}/{name}"]:
-        blank = np.full(stored[f"method.{tensor.decode()}"].shape, np.nan)
-        tensors.setdefault(tensor.decode(), blank).flat[index] = value
-    return tensors
+        tensors[tensor.decode()].flat[index] = value
+    migrated = from_format_1(tensors).items()
+    return {key: at for key, at in migrated if "optimiser." not in key and np.isfinite(at).any()}
+
+
+def resume(run, updates):
+    """With the partners that the release gave the spread loss of a goal-space distance."""
+    with pytest.MonkeyPatch.context() as patch:
+        if load_experiment(run.config_path).controller in ("heading", "subgoal"):
+            patch.setattr(cqm, "PARTNERS", range(-4, 0))
+        return farreach.resume(run, {"budget.updates": updates})
 
 
 def strays(before, after, expected):
-    """The tensors whose change differs from the release's by more than a twentieth."""
+    """The tensors whose change differs from the release's by more than a twentieth.
+
+    Biases are left out: some cancel in every loss, and Adam then follows their rounding errors.
+    """
 
     def length(name, values):
         return np.sqrt(np.nansum((values[name] - expected[name]) ** 2))
 
-    return [name for name in expected if length(name, after) > 0.05 * length(name, before) + 1e-6]
+    weights = (name for name in expected if not name.endswith(".bias"))
+    return [name for name in weights if length(name, after) > 0.05 * length(name, before) + 1e-6]
 
 
 @pytest.mark.parametrize(("release", "name"), [(at, name) for at in RUNS for name in RUNS[at]])
@@ -88,23 +109,47 @@ def test_its_policy_acts_as_it_did_and_it_trains_on_from_its_replay(
 
     before, start = run.metrics, require_newest(run.path)
     weights, updates = resumed_by_the_release(release, name, run), before[-1]["updates"] + 3
-    assert farreach.resume(run, {"budget.updates": updates}).evaluation["updates"] == updates
+    assert resume(run, updates).evaluation["updates"] == updates
     assert run.metrics[: len(before)] == before
     assert run.metrics[len(before)]["env_steps"] == start.tally["env_steps"]
     assert not strays(start.learner.tensors, require_newest(run.path).learner.tensors, weights)
 
 
-def test_scrambled_moments_would_be_noticed(tmp_path, no_report):
+@pytest.mark.parametrize("scrambled", [False, True])
+def test_scrambled_moments_would_be_noticed(scrambled, tmp_path, no_report):
     run = farreach.Run(unpack("0.1.0-moments", "heading", tmp_path))
     start, weights = (
         require_newest(run.path),
         resumed_by_the_release("0.1.0-moments", "heading", run),
     )
     moments = start.learner.tensors["optimiser.mean"]
-    moments[:] = np.roll(moments, 1)
+    moments[:] = np.roll(moments, int(scrambled))
     save(start, run.path, Stage(run.path), keep=2)
-    farreach.resume(run, {"budget.updates": start.learner.updates + 3})
-    assert strays(start.learner.tensors, require_newest(run.path).learner.tensors, weights)
+    resume(run, start.learner.updates + 3)
+    after = require_newest(run.path).learner.tensors
+    assert bool(strays(start.learner.tensors, after, weights)) == scrambled
+
+
+@pytest.mark.parametrize(("release", "name"), [(at, name) for at in RUNS for name in RUNS[at]])
+def test_its_config_is_valid_input_and_a_new_seed_is_the_same_experiment(release, name, tmp_path):
+    old, new = farreach.Run(unpack(release, name, tmp_path)), tmp_path / "new"
+    experiment = make_plan(load_experiment(old.config_path, {"seed": 9})).experiment
+    for file, content in experiment.files().items():
+        (new / file).parent.mkdir(parents=True, exist_ok=True)
+        (new / file).write_bytes(content)
+    first, second = (comparing.result_of(run, {"seed": 0}) for run in (old, farreach.Run(new)))
+    assert first.settings == second.settings
+
+
+@pytest.mark.parametrize("name", ["greedy", "heading", "subgoal"])
+def test_it_keeps_the_controller_that_it_had(name, tmp_path, no_report):
+    run = farreach.Run(unpack("0.1.0-moments", name, tmp_path))
+    with pytest.raises(farreach.InputError, match=r"agent\.controller"):
+        farreach.resume(run, {"agent.controller": "heading" if name == "subgoal" else "subgoal"})
+    for updates in (13, 14):  # the second finds the config that the first rewrote
+        resumed = farreach.resume(run, {"budget.updates": updates, "agent.controller": "auto"})
+        assert resumed.evaluation["controller"] == name
+    assert farreach.export(run, tmp_path / "policy.onnx").stat().st_size > 1000
 
 
 def test_a_finished_run_is_reported_and_compared(tmp_path, finished_run):

@@ -1,58 +1,124 @@
-"""`cqm` for a body with legs: a distance between positions, and a gait. See docs/ant.md."""
+"""`heading`: a body with legs walks the way in which the distance falls fastest. See docs/ant.md.
 
+Its points are places on the floor. A goal's coordinates reach neither the heading nor the low-level
+policy, but through the distance.
+"""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
 import torch
 from torch import Tensor
 
 from farreach.core.batches import Field, Request
-from farreach.core.task import TaskSpec
-from farreach.learners.base.method import Batches, Context, Phase
-from farreach.learners.cqm.heading_agent import STRIDE, HeadingAgent
-from farreach.learners.cqm.legged import CONTROL, ENTROPY
-from farreach.learners.cqm.method import CQMConfig
-from farreach.learners.cqm.terrain import TerrainCQM
-from farreach.learners.cqm.terrain_agent import unit
+from farreach.core.policy import Behaviour
+from farreach.core.task import Array, TaskSpec
+from farreach.learners.base.agent import tensor
+from farreach.learners.base.group import Group
+from farreach.learners.base.method import Batches, Context
+from farreach.learners.base.noise import correlated_noise
+from farreach.learners.cqm.config import CQMConfig, low_level_config
+from farreach.learners.cqm.controller import ControllerTrainer, Cost, Losses, Pairs
+from farreach.learners.cqm.goal_space import TRAP_DELAY, GoalSpaceController, unit
+from farreach.learners.cqm.legged import LeggedPolicy
+from farreach.learners.networks.features import FourierFeatures
+from farreach.learners.sac.agent import SoftControlConfig
 from farreach.learners.sac.trainer import SoftTrainer
 
+_SUBGOAL_STEPS = 10  # long enough for a body's sway to average out
+_LOW_LEVEL = SoftControlConfig(
+    discount=0.96, learning_rate=2e-3, temperature=0.02, noise_correlation=0.97
+)
+_ENTROPY = -0.2  # for each joint; with less the walk is brittle, and falls more often
+_VEER = 0.6  # radians by which exploration strays from the heading, as a standard deviation
+_SWAY = 0.3  # radians between a step's heading in hindsight and where the body then went
 _FIELDS: tuple[Field, ...] = (
     *("observation", "action", "next_observation", "terminated"),
     *("achieved", "future_achieved", "future_steps"),
 )
-_SWAY = 0.3  # radians between a step's heading in hindsight and where the body then went
 
 
-class HeadingCQM(TerrainCQM):
-    policy: HeadingAgent
+class Heading(GoalSpaceController):
+    priority = 2
+    move_steps: int
 
-    def __init__(self, config: CQMConfig, spec: TaskSpec, context: Context) -> None:
-        super().__init__(config, spec, context, self.build_policy(config, spec))
-        self.trainer = SoftTrainer(self.policy.gait, CONTROL, context, ENTROPY, context.updates)
+    def __init__(self, config: CQMConfig, spec: TaskSpec) -> None:
+        super().__init__(config, spec)
+        self.move_steps = config.subgoal_steps or _SUBGOAL_STEPS
+        # An untrained body hardly moves, so this is the distance that it is meant to cover.
+        self.subgoal_distance = self.move_steps * spec.pace
+        self.low_level_config = low_level_config(config, _LOW_LEVEL)
+        self.low_level = LeggedPolicy(self.low_level_config, spec)
 
     @classmethod
-    def build_policy(cls, config: CQMConfig, spec: TaskSpec) -> HeadingAgent:
-        return HeadingAgent(spec)
+    def objection(cls, spec: TaskSpec) -> str | None:
+        return None if spec.legs else "a body with legs, as the tasks ant and ant-maze have"
 
-    def phase(self, update: int) -> Phase:
-        if update == 0:
-            sample = Request(32 * self.config.batch_size, ("observation",))
-            return Phase("calibrate", 1, {"sample": sample}, self._calibrate)
-        steps = Request(self.config.batch_size, _FIELDS, discount=1 - 1 / STRIDE)
-        return Phase("train", self.context.updates, {"steps": steps}, self._train)
+    def trainer(self, context: Context) -> "HeadingTrainer":
+        return HeadingTrainer(self, context)
 
-    def _calibrate(self, batches: Batches) -> dict[str, Tensor]:
-        self.policy.calibrate(self.context.group.gather(batches["sample"]["observation"]))
-        return {}
+    def bearings(self, places: Tensor, cost: Cost) -> Tensor:
+        """The angle of each heading."""
+        x, y = self.descent(places, cost).unbind(dim=1)
+        return torch.atan2(y, x)
 
-    def _train(self, batches: Batches) -> dict[str, Tensor]:
-        steps = batches["steps"]
+    def act(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
+        return self.low_level.walk(states, unit(self.bearings(states[:, :2], cost)))
+
+    def explore(self, goals: Tensor, cost: Cost, rng: np.random.Generator) -> Behaviour:
+        """The probes cost as much as the physics, so they are made only once a move."""
+        count, walk, steps = len(goals), self.low_level.walker(), itertools.count()
+        veer = correlated_noise((count,), self.low_level_config.noise_correlation, rng, _VEER)
+        bearings, move_steps, joints = np.zeros(count), self.move_steps, self.spec.action_size
+
+        def noisy(observations: Array) -> Array:
+            if next(steps) % move_steps == 0:
+                bearings[:] = self.bearings(tensor(observations[:, :2]), cost).numpy()
+            veered = bearings + next(veer)
+            noise = rng.standard_normal((count, joints), np.float32)
+            return walk(observations.astype(np.float32, copy=False), veered, noise)
+
+        return noisy
+
+
+class HeadingTrainer(ControllerTrainer):
+    def __init__(self, controller: Heading, context: Context) -> None:
+        super().__init__()
+        self._controller, self._config, self._context = (controller,), controller.config, context
+        self.trap_delay = TRAP_DELAY * context.updates
+        self.low_level = SoftTrainer(
+            controller.low_level, controller.low_level_config, context, _ENTROPY, context.updates
+        )
+
+    def calibration_requests(self) -> dict[str, Request]:
+        return {"sample": Request(32 * self._config.batch_size, ("observation",))}
+
+    def calibrate(self, batches: Batches, features: FourierFeatures) -> None:
+        (controller,) = self._controller
+        observations = self._context.group.gather(batches["sample"]["observation"])
+        places = observations[:, :2]
+        features.calibrate(places, places + controller.subgoal_distance, Group())
+        controller.low_level.calibrate(observations)
+
+    def requests(self) -> dict[str, Request]:
+        discount = self._config.pair_discount or 1 - 1 / self._controller[0].move_steps
+        return {"steps": Request(self._config.batch_size, _FIELDS, discount=discount)}
+
+    def update(self, batches: Batches, learn_distance: Callable[[Pairs], Losses]) -> Losses:
+        (controller,), steps = self._controller, batches["steps"]
         earlier, later = steps["achieved"], steps["future_achieved"]
-        transitions = self.policy.gait.transitions(steps, self._headings(later - earlier))
-        losses = self.learn_distance(earlier, later, steps["future_steps"] / STRIDE)
-        return losses | self.trainer.update(transitions)
+        transitions = controller.low_level.transitions(steps, self._headings(later - earlier))
+        pairs = controller.pairs(earlier, later, steps["future_steps"], self._context)
+        return learn_distance(pairs) | self.low_level.update(transitions)
 
     def _headings(self, moves: Tensor) -> Tensor:
         """Any heading is valid for a step. Half are about where the body went, and half random."""
         hindsight = torch.atan2(moves[:, 1], moves[:, 0])
-        noise = self.normal(hindsight)
+        noise = self._context.normal(hindsight)
         noise[::2] *= _SWAY
         noise[1::2] *= 4  # a normal this wide is even around the circle
         return unit(hindsight + noise)
+
+
+CONTROLLER = Heading

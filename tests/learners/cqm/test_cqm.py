@@ -5,7 +5,9 @@ import pytest
 
 import farreach
 from farreach.core.task import TaskSpec
-from farreach.learners.cqm.method import CQM, CQMConfig
+from farreach.learners.cqm.choice import choose
+from farreach.learners.cqm.config import CQMConfig
+from farreach.learners.cqm.method import CQM
 
 RING = """
 #######
@@ -49,18 +51,41 @@ def test_the_way_back_through_a_one_way_door_is_longer_and_is_taken(run):
     assert policy.act([before, behind], [behind, before])[:, 0].tolist() == [1, 1]
 
 
+STATES = TaskSpec((2,), None, False, 2, 40)
+
+
 @pytest.mark.parametrize(
-    "change",
+    ("change", "chosen"),
     [
-        {"observation_shape": (48, 48, 3), "pixels": True},
-        {"goal_shape": (1,)},
-        {"action_size": 8},
+        ({}, "greedy"),
+        ({"action_size": 8, "discrete": True}, "greedy"),
+        ({"goal_shape": (1,)}, "subgoal"),
+        ({"action_size": 8}, "subgoal"),
+        ({"observation_shape": (29,), "goal_shape": (2,), "action_size": 8, "legs": 4}, "heading"),
     ],
 )
-def test_a_task_that_it_does_not_suit_is_refused(change):
-    spec = replace(TaskSpec((2,), None, False, 2, 40), **change)
-    with pytest.raises(farreach.InputError, match="cqm needs"):
-        CQM.build_policy(CQMConfig(), spec)
+def test_auto_takes_the_controller_that_suits_the_task(change, chosen):
+    assert choose("auto", replace(STATES, **change)) == chosen
+
+
+@pytest.mark.parametrize(
+    ("controller", "change", "message"),
+    [
+        ("auto", {"observation_shape": (48, 48, 3), "pixels": True}, "use pa-cqm"),
+        ("greedy", {"goal_shape": (1,)}, "one state vector. This task suits subgoal"),
+        ("greedy", {"action_size": 8}, "at most 4 continuous"),
+        ("heading", {}, "a body with legs"),
+        ("gready", {}, "one of auto, heading, greedy, subgoal, not 'gready'"),
+    ],
+)
+def test_a_controller_that_cannot_act_on_the_task_is_refused(controller, change, message):
+    with pytest.raises(farreach.InputError, match=message):
+        CQM.build_policy(CQMConfig(controller=controller), replace(STATES, **change))
+
+
+def test_the_result_and_the_report_name_the_controller(run):
+    assert run.evaluation["controller"] == "greedy"
+    assert "greedy controller" in run.report_path.read_text()
 
 
 def test_exploration_repeats_from_its_generator_and_keeps_its_direction():

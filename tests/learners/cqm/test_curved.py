@@ -4,10 +4,11 @@ import torch
 from farreach.config.load import load_experiment
 from farreach.core.rollout import Rollout
 from farreach.core.task import TaskSpec
+from farreach.deploy.training.plan import make_plan
 from farreach.learners.base.group import Group
 from farreach.learners.base.learner import Learner, Recipe
 from farreach.learners.cqm import curved
-from farreach.learners.cqm.pa_cqm import PACQM, PACQMConfig
+from farreach.methods import PACQM, PACQMConfig
 from tests.deploy.training.test_check import REACHER
 from tests.rollouts import replay_of
 
@@ -66,10 +67,10 @@ def test_steps_may_point_any_way_but_must_be_as_long_as_their_actions():
 
 def test_near_its_goal_the_agent_follows_its_model_where_that_turns_the_action():
     torch.manual_seed(0)
-    experiment = load_experiment(REACHER)
+    experiment = make_plan(load_experiment(REACHER)).experiment
     policy = experiment.method.build_policy(experiment.config.agent, experiment.build_task().spec)
     turned = torch.tensor([[0.0, 0, 0, 1], [-1, 0, 0, 0]])  # where each action moves the latent
-    dynamics = policy.pilot.dynamics
+    dynamics = policy.on_latents.controller.dynamics
     optimiser = torch.optim.Adam(dynamics.parameters(), 0.01)
     for _ in range(100):
         here, actions = torch.zeros(32, 4), 2 * torch.rand(32, 2) - 1
@@ -77,6 +78,6 @@ def test_near_its_goal_the_agent_follows_its_model_where_that_turns_the_action()
         dynamics.loss(here, actions, actions @ turned).backward()
         optimiser.step()
     latents = torch.tensor([[0.0, 0, 0, 0], [-0.5, 0, 0, -0.5], [0, 0, 9, 0]])
-    codes = torch.cat([latents, policy.pilot.encode(latents)], dim=1)
+    codes = torch.cat([latents, policy.on_latents.encode(latents)], dim=1)
     at, near, far = policy.act(codes[:1].expand(3, -1), codes)
     assert (at.tolist(), near.tolist(), far.abs().tolist()) == ([0, 0], [-0.5, 0.5], [1, 1])

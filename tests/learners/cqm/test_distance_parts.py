@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from farreach.learners.base.group import Group
-from farreach.learners.cqm.imagined import Scouts
+from farreach.learners.cqm.imagined import ImaginedRollouts
 from farreach.learners.heads import one_way_norm
 from farreach.learners.losses import distance as distance_losses
 from farreach.learners.networks.features import FourierFeatures
@@ -20,7 +20,7 @@ def test_the_head_is_a_quasimetric(size, scale):
     points = scale * normal(40, size)
     d = one_way_norm(points[:, None], points[None])
     assert d.diagonal().max() < 1e-9
-    assert d.min() >= 0
+    assert (d + d.T + torch.eye(40)).min() > 1e-5 * scale  # no two points are as one
     assert (d <= (d[:, :, None] + d[None]).amin(dim=1) + 1e-5 * scale).all()
 
 
@@ -30,10 +30,10 @@ def test_the_head_counts_only_coordinates_that_fall():
     assert one_way_norm(y, x) == pytest.approx(7)
 
 
-def test_a_step_that_goes_nowhere_has_a_gradient_of_zero():
-    x = normal(4).requires_grad_()
-    one_way_norm(x, x.detach()).backward()
-    assert x.grad.tolist() == [0] * 4
+def test_a_step_that_goes_nowhere_has_a_gradient_of_zero_and_spoils_no_other():
+    x = normal(2, 4).requires_grad_()
+    one_way_norm(x, x.detach() - torch.tensor([[0.0, 0, 0, 0], [2, 0, 0, 0]])).sum().backward()
+    torch.testing.assert_close(x.grad, torch.tensor([[0.0, 0, 0, 0], [1, 0, 0, 0]]))
 
 
 def test_the_contrast_normalises_over_states_for_each_goal():
@@ -72,14 +72,14 @@ def test_features_do_not_depend_on_the_units_or_origin_of_the_state():
     torch.testing.assert_close(*found, atol=2e-3, rtol=0)
 
 
-def test_a_scout_stays_in_a_trap_for_a_while_and_restarts_once_it_arrives():
-    scouts = Scouts(2, 1)
-    scouts.restart(torch.tensor([[0.0], [10], [1], [20]]))
+def test_an_imagined_rollout_stays_in_a_trap_for_a_while_and_restarts_once_it_arrives():
+    imagined = ImaginedRollouts(2, 1)
+    imagined.restart(torch.tensor([[0.0], [10], [1], [20]]))
 
     def walk(distances):
-        scouts.advance(scouts.states[:, None] + torch.tensor([[0.0], [1]]), distances)
-        scouts.restart(torch.tensor([[5.0], [6], [7], [8]]))
-        return scouts.states.flatten().tolist(), scouts.goals.flatten().tolist()
+        imagined.advance(imagined.states[:, None] + torch.tensor([[0.0], [1]]), distances)
+        imagined.restart(torch.tensor([[5.0], [6], [7], [8]]))
+        return imagined.states.flatten().tolist(), imagined.goals.flatten().tolist()
 
     assert walk(torch.tensor([[1.0, 0], [10, 9]])) == ([5, 11], [7, 20])
     trapped = [walk(torch.tensor([[8.0, 9], [8, 9]])) for _ in range(299)]

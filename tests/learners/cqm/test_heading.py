@@ -13,9 +13,8 @@ from farreach.core.rollout import Rollout
 from farreach.envs.locomotion.task import AntConfig, Arena
 from farreach.learners.base.agent import tensor
 from farreach.learners.base.learner import Learner, Recipe
-from farreach.learners.cqm.heading_agent import STRIDE, HeadingAgent
-from farreach.learners.cqm.method import CQMConfig
-from farreach.learners.cqm.terrain_agent import strides, unit
+from farreach.learners.cqm.goal_space import unit
+from farreach.methods import CQM, CQMConfig
 from farreach.registry import METHODS
 from tests.rollouts import replay_of
 
@@ -26,7 +25,7 @@ SPEC = ARENA.spec
 @pytest.fixture
 def agent():
     torch.manual_seed(0)
-    return HeadingAgent(SPEC).requires_grad_(False)
+    return CQM.build_policy(CQMConfig(), SPEC).requires_grad_(False)
 
 
 def standing(count):
@@ -37,15 +36,17 @@ def standing(count):
 
 def plane(direction):
     """An embedding under which the distance to anywhere near falls along `direction`."""
-    return lambda places: (-places @ torch.tensor(direction))[..., None] * torch.eye(48)[1]
+    return lambda places: (-places @ torch.tensor(direction))[..., None] * torch.eye(49)[1]
 
 
 @pytest.mark.parametrize("direction", [(1.0, 0.0), (0.0, -1.0), (-0.6, 0.8)])
 def test_the_heading_follows_the_learned_distance_and_not_the_line_to_the_goal(agent, direction):
-    agent.embedding = plane(direction)
+    agent.quasimetric.embed = plane(direction)
     along = torch.tensor(direction)
     goal = 5 * along + 20 * along.flip(0) * torch.tensor([1, -1])  # mostly off to one side
-    bearing = agent.bearings(torch.zeros(1, 2), agent.encode_goal(goal[None]))
+    bearing = agent.controller.bearings(
+        torch.zeros(1, 2), agent.cost(agent.quasimetric.embed(goal[None]))
+    )
     assert unit(bearing)[0].tolist() == pytest.approx(direction, abs=0.01)
 
 
@@ -57,40 +58,47 @@ def test_goals_that_the_distance_cannot_tell_apart_get_the_same_actions(agent, e
         rng = np.random.default_rng(0) if exploring else None
         return agent.towards(np.tile(goal, (4, 1)), rng)(seen)
 
-    agent.embedding = plane((1.0, 0.0))
+    agent.quasimetric.embed = plane((1.0, 0.0))
     eastwards = actions([40.0, 30.0])
     assert np.array_equal(eastwards, actions([40.0, -30.0]))
     assert eastwards == pytest.approx(actions([70.0, 0.0]), abs=1e-4)  # a goal beyond a waypoint
-    agent.embedding = plane((0.6, 0.8))
+    agent.quasimetric.embed = plane((0.6, 0.8))
     assert np.abs(eastwards - actions([40.0, 30.0])).max() > 0.01
 
 
-def test_the_actors_gait_in_numpy_is_the_plain_one(agent):
+def test_the_actors_walk_in_numpy_is_the_plain_one(agent):
     rng = np.random.default_rng(0)
     seen = rng.normal(size=(200, 29)).astype(np.float32)
     seen[:, 3:7] /= np.linalg.norm(seen[:, 3:7], axis=1, keepdims=True)
     bearings, noise = rng.uniform(-9, 9, 200), rng.normal(size=(200, 8))
-    agent.calibrate(tensor(2 * seen + 1))
-    expected = agent.gait.walk(tensor(seen), unit(tensor(bearings)), tensor(noise)).numpy()
-    assert agent.gait.walker()(seen, bearings, noise) == pytest.approx(expected, abs=1e-5)
+    agent.controller.low_level.calibrate(tensor(2 * seen + 1))
+    expected = agent.controller.low_level.walk(
+        tensor(seen), unit(tensor(bearings)), tensor(noise)
+    ).numpy()
+    assert agent.controller.low_level.walker()(seen, bearings, noise) == pytest.approx(
+        expected, abs=1e-5
+    )
 
 
-def test_exploration_follows_the_distance_anew_after_a_stride(agent):
+def test_exploration_follows_the_distance_anew_after_a_move(agent):
     seen, actions = standing(4)[1], []
     for later in ((1.0, 0.0), (0.6, 0.8)):
-        agent.embedding = plane((1.0, 0.0))
+        agent.quasimetric.embed = plane((1.0, 0.0))
         behaviour = agent.towards(np.full((4, 2), 30.0), np.random.default_rng(0))
         behaviour(seen)
-        agent.embedding = plane(later)
-        actions.append([behaviour(seen) for _ in range(STRIDE)])
+        agent.quasimetric.embed = plane(later)
+        actions.append([behaviour(seen) for _ in range(agent.controller.move_steps)])
     assert np.array_equal(actions[0][:-1], actions[1][:-1])
     assert np.abs(actions[0][-1] - actions[1][-1]).max() > 0.01
 
 
-def test_the_distance_is_a_quasimetric():
+def test_the_distance_is_a_quasimetric(agent):
     x, y, z = torch.randn(3, 5000, 3, generator=torch.Generator().manual_seed(0))
-    assert strides(x, x).max() < 1e-6
-    assert (strides(x, z) <= strides(x, y) + strides(y, z) + 1e-5).all()
+    assert agent.quasimetric.between(x, x).max() < 1e-6
+    assert (
+        agent.quasimetric.between(x, z)
+        <= agent.quasimetric.between(x, y) + agent.quasimetric.between(y, z) + 1e-5
+    ).all()
 
 
 def turned(observations, world, quarters):
@@ -107,14 +115,16 @@ def turned(observations, world, quarters):
 
 
 @pytest.mark.parametrize(("world", "quarters"), [(2.0, 0), (0.0, 1), (-1.0, 3)])
-def test_the_gaits_symmetries_are_those_of_the_real_body(agent, world, quarters):
+def test_the_low_level_policys_symmetries_are_those_of_the_real_body(agent, world, quarters):
     angles = torch.linspace(0, 6, 8)
 
     def after_a_walk(seen, headings):
         simulation, _ = standing(8)
         simulation.batch.qpos, simulation.batch.qvel = seen[:, :15], seen[:, 15:]
         for _ in range(3):
-            seen = simulation.step(5 * agent.gait.walk(tensor(seen), headings).numpy()).observation
+            seen = simulation.step(
+                5 * agent.controller.low_level.walk(tensor(seen), headings).numpy()
+            ).observation
         return seen
 
     seen = standing(8)[1].astype(float)
@@ -127,13 +137,15 @@ def test_the_gaits_symmetries_are_those_of_the_real_body(agent, world, quarters)
 
 def test_a_step_earns_its_progress_along_any_heading_up_to_the_pace(agent):
     before = tensor(standing(5)[1])
-    agent.calibrate(before)
+    agent.controller.low_level.calibrate(before)
     after = before.clone()
     after[:, 0] += torch.tensor([0.05, 0.3, 0.05, 0.05, 0.05])
     fell = torch.tensor([False] * 4 + [True])
     steps = {"observation": before, "next_observation": after, "terminated": fell}
     headings = unit(torch.tensor([0, 0, np.pi / 2, np.pi, 0]))
-    rewards = agent.gait.transitions(steps | {"action": torch.zeros(5, 8)}, headings).rewards
+    rewards = agent.controller.low_level.transitions(
+        steps | {"action": torch.zeros(5, 8)}, headings
+    ).rewards
     assert rewards.tolist() == pytest.approx([0.5, 1, 0, -0.5, -1], abs=1e-4)
 
 

@@ -16,8 +16,8 @@ from farreach.core.task import TaskSpec
 from farreach.deploy.training.plan import make_plan
 from farreach.learners.base.group import Group
 from farreach.learners.base.learner import Learner
-from farreach.learners.cqm.pa_cqm import PACQM, PACQMConfig
 from farreach.learners.losses import keypoint as keypoint_losses
+from farreach.methods import PACQM, PACQMConfig
 from farreach.trained.evaluator import Evaluator
 from tests.rollouts import replay_of
 from tests.tiny import VISUAL_MAZE
@@ -101,14 +101,16 @@ def test_a_jump_of_the_latent_is_not_taken_for_a_step():
     here = torch.zeros(4, 2)
     there = torch.tensor([[1.0, 1], [1, -1], [-1, 1], [50, 0]])
     method.phase(4).update({"steps": {"observation": here, "next_observation": there}})
-    assert method.pilot.policy.features.stride.tolist() == pytest.approx([0.75**0.5] * 2)
+    assert method.on_latents.policy.quasimetric.features.typical_step.tolist() == pytest.approx(
+        [0.75**0.5] * 2
+    )
 
 
-def test_near_its_goal_the_agent_slows_down_and_far_from_it_the_pilot_acts():
+def test_near_its_goal_the_agent_slows_down_and_far_from_it_cqm_acts():
     chosen = experiment()
     policy = chosen.method.build_policy(chosen.config.agent, chosen.build_task().spec)
     latents = torch.tensor([[0.0, 0], [0.5, -0.1], [0.5, 9]])
-    codes = torch.cat([latents, policy.pilot.encode(latents)], dim=1)
+    codes = torch.cat([latents, policy.on_latents.encode(latents)], dim=1)
     at, near, far = policy.act(codes[:1].expand(3, -1), codes).tolist()
     assert (at, near, np.abs(far).tolist()) == ([0, 0], pytest.approx([0.35, -0.07]), [1, 1])
 
@@ -142,7 +144,7 @@ def test_what_it_cannot_learn_is_refused_with_a_remedy(preset, keys, remedy):
         make_plan(load_experiment(preset, {"method": "pa-cqm"} | keys))
 
 
-def test_actions_that_its_pilot_cannot_try_are_refused_with_a_remedy_that_works():
+def test_actions_that_its_controller_cannot_try_are_refused_with_a_remedy_that_works():
     spec = TaskSpec((24, 24, 3), None, pixels=True, action_size=14, episode_steps=9, domains=2)
     config = PACQMConfig(latent_size=14, keypoints=7, curved=True)
     with pytest.raises(InputError, match="continuous actions"):

@@ -7,8 +7,8 @@ import torch
 
 import farreach
 from farreach.core.task import TaskSpec
-from farreach.learners.cqm.subgoal_agent import SubgoalAgent
 from farreach.learners.encoders.locator import PictureLocator, StateLocator
+from farreach.methods import CQM, CQMConfig
 from tests.outside_envs import SIDE, Slider
 
 SPEC = TaskSpec((3,), (2,), pixels=False, action_size=2, episode_steps=20)
@@ -81,7 +81,11 @@ def test_a_goal_is_learned_from_pictures():
 def test_it_acts_whatever_the_shapes(change):
     spec, rng = replace(SPEC, **change), np.random.default_rng(0)
     seen = rng.uniform(0, 9, (5, *spec.observation_shape)).astype("u1" if spec.pixels else "f4")
-    goals, agent = rng.normal(size=(5, *(spec.goal_shape or seen.shape[1:]))), SubgoalAgent(spec)
+    goals, agent = (
+        rng.normal(size=(5, *(spec.goal_shape or seen.shape[1:]))),
+        CQM.build_policy(CQMConfig(), spec),
+    )
     for chance in (None, rng):
         assert agent.towards(goals, chance)(seen).shape == spec.random_actions(rng, 5).shape
-    assert (agent.distance(seen, goals) > 0).all()
+    located = agent.embed(seen).reshape(goals.shape)
+    assert agent.distance(seen, located).max() < 1e-3 < agent.distance(seen, located + 5).min()

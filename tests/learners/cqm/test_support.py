@@ -4,7 +4,7 @@ import torch
 import farreach
 from farreach.core.task import TaskSpec
 from farreach.learners.cqm.agent import CQMAgent
-from farreach.learners.heads import l2
+from farreach.methods import CQM, CQMConfig, l2
 from farreach.rundir import checkpoints
 from tests.datasets import walks
 
@@ -17,7 +17,10 @@ def test_the_agent_stops_at_the_edge_of_its_data(tmp_path, no_report):
     saved = checkpoints.require_newest(farreach.train("dataset", keys, out=tmp_path / "run").path)
 
     def farthest_from_data(support_weight):
-        policy, places = CQMAgent(saved.spec, support_weight), np.full((4, 2), 2, np.float32)
+        policy, places = (
+            CQM.build_policy(CQMConfig(support_weight=support_weight), saved.spec),
+            np.full((4, 2), 2, np.float32),
+        )
         policy.load(saved.learner.policy_weights)
         control = policy.towards(places + np.float32([(6, 6), (6, -6), (-6, 6), (-6, -6)]))
         for _ in range(40):
@@ -29,10 +32,12 @@ def test_the_agent_stops_at_the_edge_of_its_data(tmp_path, no_report):
 
 def test_a_lookahead_goes_straight_keeps_off_strange_ground_and_leaves_it_only_for_the_goal():
     def action(goal, strange):
-        agent = CQMAgent(TaskSpec((2,), None, False, 2, 40), 8, l2, lookahead=4)
-        agent.embedding = lambda states: states
-        agent.dynamics.forward = lambda states, actions: states + actions
-        agent.support.forward = lambda states: 10.0 * strange(states)
+        agent = CQMAgent(
+            CQMConfig(support_weight=8, lookahead=4), TaskSpec((2,), None, False, 2, 40), l2
+        )
+        agent.quasimetric.embed, agent.quasimetric.size = lambda states: states, 2
+        agent.controller.dynamics.forward = lambda states, actions: states + actions
+        agent.controller.support.forward = lambda states: 10.0 * strange(states)
         return agent.towards(np.float32([goal]))(np.zeros((1, 2), np.float32))[0].tolist()
 
     def speck(states):

@@ -1,58 +1,43 @@
-import pytest
 import torch
 
 from farreach.core.task import TaskSpec
 from farreach.learners.base.group import Group
 from farreach.learners.base.method import Context
-from farreach.learners.sac.agent import (
-    LOG_STD_RANGE,
-    SoftControlConfig,
-    Transitions,
-    soft_target,
-    squash,
-)
+from farreach.learners.sac.agent import SoftControlConfig, Transitions
 from farreach.learners.sac.hindsight import StateAgent
 from farreach.learners.sac.trainer import SoftTrainer
 
-
-def plain_losses(agent, trainer, config, batch, noise):
-    features = agent.features(batch.codes, batch.goal_codes)
-    with torch.no_grad():
-        temperature = trainer.log_temperature[0].exp()
-        following = agent.features(batch.next_codes, batch.goal_codes)
-        actions, log_density = squash(*agent.gaussian(following), noise[0])
-        values = trainer.targets(torch.cat([following, actions], dim=1)).amin(0)[:, 0]
-        values -= temperature * log_density
-        target = soft_target(batch.rewards, values, batch.terminated, config.discount)
-    estimates = agent.critics(torch.cat([features, batch.actions], dim=1))[..., 0]
-    actions, log_density = squash(*agent.gaussian(features), noise[1])
-    values = agent.critics(torch.cat([features, actions], dim=1), frozen=True).amin(0)
-    entropy = -log_density.mean()
-    critic, actor = (estimates - target).square().mean(), -values.mean() - temperature * entropy
-    tuning = trainer.log_temperature[0] * (entropy.detach() + actions.shape[1])
-    return critic + actor + tuning, {"critic": critic, "actor": actor, "entropy": entropy}
+CONFIG = SoftControlConfig(hidden=(16, 8))
+SPEC = TaskSpec((3,), (2,), False, 2, 20)
 
 
-@pytest.mark.parametrize(("hidden", "size"), [((16,), 1), ((16, 8), 2), ((8, 1, 8), 5)])
-@pytest.mark.parametrize("tied", [False, True])
-def test_the_written_gradients_are_those_of_autograd(hidden, size, tied):
+def parts(trainer_class=SoftTrainer):
     torch.manual_seed(0)
-    config = SoftControlConfig(hidden=hidden, temperature=0.3)
-    agent = StateAgent(config, TaskSpec((3,), (2,), False, size, 20)).double()
-    trainer = SoftTrainer(agent, config, Context(1, Group(), torch.Generator())).double()
-    trained = [*agent.actor.parameters(), *agent.critics.parameters(), trainer.log_temperature]
-    with torch.no_grad():
-        for parameter in trained[:-1]:
-            parameter.normal_()
-        agent.actor.biases[-1][..., -1] = LOG_STD_RANGE[1]
-        for parameter in agent.critics.parameters() if tied else ():
-            parameter[1] = parameter[0]
-    shapes = [(64, 3), (64, size), (64, 3), (64, 2), (64,), (2, 64, size)]
-    *columns, noise = (torch.randn(shape, dtype=torch.float64) for shape in shapes)
-    batch = Transitions(*columns, terminated=torch.rand(64) < 0.2)
+    agent = StateAgent(CONFIG, SPEC)
+    trainer = trainer_class(agent, CONFIG, Context(1, Group(), torch.Generator()))
+    batch = Transitions(*map(torch.randn, [(64, 3), (64, 2), (64, 3), (64, 2), (64,)]))
+    return agent, trainer, batch
 
-    total, expected = plain_losses(agent, trainer, config, batch, noise)
-    with torch.no_grad():
-        gradients, losses = trainer.gradients(batch, noise)
-    torch.testing.assert_close(gradients, list(torch.autograd.grad(total, trained)))
-    torch.testing.assert_close({name: losses[name] for name in expected}, expected)
+
+def test_each_loss_reaches_only_its_own_network():
+    agent, trainer, batch = parts()
+    losses, entropy = trainer.losses(batch, torch.randn(2, 64, 2), torch.tensor(0.3))
+    assert not entropy.requires_grad
+    for name, own in (("actor", agent.actor), ("critic", agent.critics)):
+        agent.zero_grad()
+        losses[name].backward()
+        reached = {each for each in agent.parameters() if each.grad is not None}
+        assert reached == set(own.parameters())
+
+
+def test_a_changed_loss_changes_what_is_learned():
+    class Still(SoftTrainer):
+        def losses(self, batch, noise, temperature):
+            losses, entropy = super().losses(batch, noise, temperature)
+            return losses | {"actor": 0 * losses["actor"]}, entropy
+
+    for trainer_class, moves in ((SoftTrainer, True), (Still, False)):
+        agent, trainer, batch = parts(trainer_class)
+        before = agent.actor.weights[0].clone()
+        trainer.update(batch)
+        assert torch.equal(before, agent.actor.weights[0]) != moves

@@ -1,0 +1,80 @@
+"""The one step by which every reader brings a stored config of format 1 up to date.
+
+Each key that it lacks gets the value that its run really had, which need not be today's default,
+and a key that had no effect on the run is set back to its default.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from farreach.config import keys
+from farreach.core.task import TaskSpec
+from farreach.registry import METHODS
+
+_ANY_LACKED = {"evaluation.critic_batch": 256}
+_CQM_HAD = (
+    *("batch_size", "learning_rate", "contrast_weight", "spread_weight", "trap_weight"),
+    *("support_weight", "coarseness"),
+)
+_CQM_LACKED = {
+    "support_weight": 0.0,
+    "coarseness": 1.0,
+    "lookahead": 0,
+    "hidden": [128, 128],
+    "contrast_temperature": 5.0,
+    "step_tolerance": 0.12,
+    "trap_progress": 0.3,
+    "ground_weight": 20.0,
+} | dict.fromkeys(
+    (
+        *("pair_discount", "noise_correlation", "subgoal_steps"),
+        *("low_level_hidden", "low_level_learning_rate", "low_level_discount"),
+    )
+)
+
+
+def upgraded(values: Mapping[str, Any], spec: TaskSpec | None) -> dict[str, Any]:
+    """For dotted keys. It runs no user's code. Without the spec, what depends on it stays open."""
+    agent = {
+        key.removeprefix("agent."): at for key, at in values.items() if key.startswith("agent.")
+    }
+    if not agent or "method" not in values:
+        return dict(values)
+    offline = values.get("task.dataset") is not None
+    agent = upgraded_agent(str(values["method"]), agent, spec, offline)
+    return _ANY_LACKED | dict(values) | {f"agent.{key}": value for key, value in agent.items()}
+
+
+def upgraded_agent(
+    method: str, stored: Mapping[str, Any], spec: TaskSpec | None, offline: bool = False
+) -> dict[str, Any]:
+    from farreach.learners.base.method import TaskFacts
+
+    agent = dict(stored)
+    if method in ("cqm", "pa-cqm") or (method not in METHODS and agent.keys() >= {*_CQM_HAD}):
+        lacked = _CQM_LACKED | {"controller": _controller(method, agent, spec)}
+        if method in METHODS and agent.get("learning_rate", 3e-3) != 3e-3:  # it did not follow
+            lacked["low_level_learning_rate"] = 2e-3 if method == "cqm" else 1e-3
+        if method == "pa-cqm" and agent.get("noise_correlation") == 0.95:
+            agent["noise_correlation"] = None
+        agent = lacked | agent
+    if spec and method in METHODS:
+        built_in = METHODS[method].load()
+        config = keys.validate(built_in.Config, agent, "agent.")
+        idle = built_in.idle_keys(config, TaskFacts(spec, offline))
+        usual = asdict(built_in.Config())
+        agent = json.loads(json.dumps(asdict(config) | {key: usual[key] for key in idle}))
+    return agent
+
+
+def _controller(method: str, agent: Mapping[str, Any], spec: TaskSpec | None) -> str:
+    if method != "cqm":
+        return "greedy" if agent.get("quasimetric", True) else "auto"
+    if spec is None:
+        return "auto"
+    if spec.legs:
+        return "heading"
+    by_state = len(spec.observation_shape) == 1 and spec.goal_shape is None
+    return "greedy" if by_state and (spec.discrete or spec.action_size <= 4) else "subgoal"

@@ -1,0 +1,130 @@
+"""The keys of `cqm`."""
+
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from farreach.core.options import option
+from farreach.learners.networks.layers import check_widths
+from farreach.learners.sac.agent import SoftControlConfig
+
+SHARE = 8  # rows of a batch for each contrastive pair, and for each imagined rollout
+_RATE = 3e-3
+
+LOW_LEVEL_KEYS = frozenset({"low_level_hidden", "low_level_learning_rate", "low_level_discount"})
+CONTROLLER_KEYS = LOW_LEVEL_KEYS | {
+    *("support_weight", "coarseness", "lookahead"),
+    *("ground_weight", "subgoal_steps", "noise_correlation"),
+}
+"""Those that not every controller reads."""
+
+S = TypeVar("S", bound=SoftControlConfig)
+
+
+@dataclass(frozen=True)
+class CQMConfig:
+    batch_size: int = option(
+        256, "Transitions in an update, over all learners; a multiple of 8.", ge=8, le=65536
+    )
+    learning_rate: float = option(
+        _RATE,
+        "Adam's first rate, which falls along a cosine. A low-level policy's is in proportion.",
+        gt=0,
+    )
+    contrast_weight: float = option(1.0, "Of the InfoNCE loss on later states.", ge=0)
+    spread_weight: float = option(1.0, "Of the loss that pushes unrelated states apart.", ge=0)
+    trap_weight: float = option(2.0, "Of the loss that fills in local minima.", ge=0)
+    support_weight: float = option(
+        0.0,
+        "`greedy`: keeps the agent to where replay has been, in steps a nat. With `task.dataset` "
+        "the default is 8.",
+        ge=0,
+    )
+    coarseness: float = option(
+        1.0,
+        "`greedy`: stretches the distance's features and its range, for a world whose walls are "
+        "many steps apart.",
+        gt=0,
+    )
+    lookahead: int = option(
+        0,
+        "`greedy`: steps for which each of 3ⁿ − 1 directions is imagined held, for wide corridors. "
+        "With 0, only the corners of the action box are tried.",
+        ge=0,
+        le=64,
+    )
+    controller: str = option(
+        "auto",
+        "How the agent acts on the distance: `greedy`, `heading` or `subgoal`. `auto` takes the "
+        "one that suits the task.",
+    )
+    hidden: tuple[int, ...] = option((128, 128), "Units in each layer of the distance's network.")
+    contrast_temperature: float = option(5.0, "Of the InfoNCE loss, in moves.", gt=0)
+    pair_discount: float | None = option(
+        None,
+        "A state k steps later is drawn in proportion to this to the power k. Unset: 0.9 for "
+        "`greedy`, 1 − 1/`subgoal_steps` for `heading`, and 0.85 for `subgoal`.",
+        gt=0,
+        lt=1,
+    )
+    step_tolerance: float = option(
+        0.12, "The root mean square by which a pair may exceed its time apart, in moves.", gt=0
+    )
+    trap_progress: float = option(
+        0.3, "An imagined rollout that gains less than this in a move is trapped.", gt=0
+    )
+    noise_correlation: float | None = option(
+        None,
+        "Of exploration, from step to step. Unset: 0.97 for `heading`, 0.9 for `subgoal`, and "
+        "otherwise 0.95.",
+        ge=0,
+        le=1,
+    )
+    ground_weight: float = option(
+        20.0, "`heading`, `subgoal`: of the loss that learns where replay has been.", ge=0
+    )
+    subgoal_steps: int | None = option(
+        None,
+        "`heading`, `subgoal`: the steps in a move. Unset: 10 for `heading`, and `subgoal` "
+        "measures it.",
+        ge=2,
+        le=1000,
+    )
+    low_level_hidden: tuple[int, ...] | None = option(
+        None,
+        "Units in each layer of a low-level policy. Unset: [96, 96] for `subgoal`, and otherwise "
+        "[128, 128].",
+    )
+    low_level_learning_rate: float | None = option(
+        None,
+        "Adam's rate for a low-level policy. Unset: two thirds of `learning_rate`, or one third "
+        "for `sac` under `pa-cqm`.",
+        gt=0,
+    )
+    low_level_discount: float | None = option(
+        None,
+        "Of a low-level policy's rewards. Unset: 0.96 for `heading`, 0.93 for `subgoal`, and 0.95 "
+        "for `sac` under `pa-cqm`.",
+        ge=0,
+        lt=1,
+    )
+
+    def __post_init__(self) -> None:
+        if self.batch_size % SHARE:
+            raise ValueError(f"agent.batch_size must be a multiple of {SHARE}")
+        check_widths("hidden", self.hidden)
+        if self.low_level_hidden is not None:
+            check_widths("low_level_hidden", self.low_level_hidden)
+
+
+def low_level_config(config: CQMConfig, usual: S) -> S:
+    """A low-level policy's `usual` settings, changed by the keys that reach it."""
+    rate = usual.learning_rate * (config.learning_rate / _RATE)
+    discount, correlation = config.low_level_discount, config.noise_correlation
+    return replace(
+        usual,
+        batch_size=config.batch_size,
+        hidden=config.low_level_hidden or usual.hidden,
+        learning_rate=config.low_level_learning_rate or rate,
+        discount=usual.discount if discount is None else discount,
+        noise_correlation=usual.noise_correlation if correlation is None else correlation,
+    )

@@ -1,0 +1,46 @@
+"""The keys that `pa-cqm` has beside those of `cqm`."""
+
+from dataclasses import dataclass
+
+from farreach.core.options import option
+from farreach.learners.cqm.config import CQMConfig
+
+
+@dataclass(frozen=True)
+class PACQMConfig(CQMConfig):
+    alignment: bool = option(
+        True, "Off: no aligned episodes, so the encoder sees one view of each."
+    )
+    quasimetric: bool = option(True, "Off: `sac` acts on the latents, in place of `cqm`.")
+    latent_size: int = option(
+        2,
+        "The task's degrees of freedom; at least the action's dimensions. For a scene the "
+        "default is two for each hinge that moves, and one for each slide.",
+        ge=1,
+        le=64,
+    )
+    curved: bool = option(
+        False,
+        "Where an action moves things depends on the pose, as with hinges. Give each hinge two "
+        "coordinates of `latent_size`.",
+    )
+    keypoints: int = option(
+        2,
+        "Places in the picture that the latent is made from. For a scene the default is as for "
+        "`latent_size`.",
+        ge=1,
+        le=256,
+    )
+    encoder_width: int = option(24, "Channels in the encoder's first convolution.", ge=1, le=1024)
+    encoder_batch_size: int = option(8, "Transitions in an update of the encoder.", ge=2, le=4096)
+    encoder_learning_rate: float = option(1e-2, "Adam's first rate for the encoder.", gt=0)
+    encoder_updates: int = option(2500, "Updates of the encoder, which begin each round.", ge=1)
+    control_updates: int = option(2500, "Updates of the distance, which end each round.", ge=2)
+    aligned_fraction: float = option(
+        0.5, "The share of all steps in aligned episodes, replays counted.", gt=0, le=1
+    )
+    motion_weight: float = option(1.0, "Of the loss that holds keypoints to what moves.", ge=0)
+    alignment_weight: float = option(0.2, "Of the loss that makes two views agree.", ge=0)
+    temporal_weight: float = option(0.1, "Of the encoder's InfoNCE loss on next states.", ge=0)
+    sketch_weight: float = option(1.0, "Of the loss that brings objects into the latent.", ge=0)
+    volume_weight: float = option(0.5, "Of the loss that fills a curved latent's axes.", ge=0)
