@@ -21,6 +21,8 @@ Out = Annotated[
 Backend = StrEnum("Backend", ["files", "redis"])
 Mode = StrEnum("Mode", ["collection", "training"])
 Comparison = StrEnum("Comparison", ["actor", "replay", "sac", "sac-ray", "mrn", "learner", "far"])
+Device = StrEnum("Device", ["cuda", "cpu"])
+WholeRun = StrEnum("WholeRun", ["point-maze", "ant", "visual-maze", "cmd1"])
 Factor = StrEnum("Factor", ["actors", "shards", "learners", "nodes"])
 
 
@@ -103,6 +105,26 @@ def learner(source: Source, overrides: Overrides = None, out: Out = None) -> Non
         study.save(folder / "batches.npz", config.method, plan.recipe, record(plan))
         rows = study.measure(folder / "batches.npz", device)
     _close(folder, "learner", rows, config=[source, *_public(overrides)])
+
+
+@app.command()
+def gpu(
+    overrides: Overrides = None,
+    run: Annotated[list[WholeRun] | None, typer.Option(help="By default all.")] = None,
+    device: Annotated[Device, typer.Option(help="With cpu, the runs are small.")] = Device.cuda,
+    out: Out = None,
+) -> None:
+    """Whole runs on one GPU: their time, their success and the device's idle share."""
+    from farreach.bench import gpu as study
+    from farreach.core import machine
+
+    hardware, names = study.hardware(device), list(dict.fromkeys(map(str, run or WholeRun)))
+    folder, rows = _open(out, "gpu"), []
+    about = {"versions": machine.versions(), "config": study.settings(device) + _public(overrides)}
+    for each in study.measure(names, overrides or [], folder, device):
+        rows.append(each)
+        write_results(folder, "gpu", hardware, rows, **about)  # in case it is stopped
+    print(f"{table(rows)}\nResults: {folder / 'results.json'}")
 
 
 @app.command()
