@@ -3,14 +3,21 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/pip install --quiet
 
-.PHONY: demo test lint docs setup
+.PHONY: demo test test-quick test-long lint docs setup
 
 demo: setup
 	$(BIN)/farreach train point-maze
 
 test: $(VENV)/.dev
 	bash tests/install-tools.sh
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not long"
+
+test-quick: $(VENV)/.dev
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not long and not slow"
+
+test-long: $(VENV)/.dev
+	bash tests/install-tools.sh
+	$(BIN)/pytest -n 2 --dist loadgroup -m long
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

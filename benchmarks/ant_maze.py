@@ -1,4 +1,4 @@
-"""Scores a finished `ant-maze` run beside its own gait steered by the straight line to the goal.
+"""Scores a finished `ant-maze` run beside its low-level policy steered straight at the goal.
 
     python benchmarks/ant_maze.py runs/ant-maze
 

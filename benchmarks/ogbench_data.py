@@ -18,7 +18,7 @@ import gymnasium
 import numpy as np
 
 EPISODES, ROWS, CELLS_APART, NOISE = 5000, 201, 4, 0.5
-STRIDE = 0.2  # m for an action of 1
+FULL_MOVE = 0.2  # m for an action of 1
 CLEARANCE = 0.75  # m; the ball's radius is 0.7
 CHECKED = 20  # episodes that touched a wall, and as many of any kind
 
@@ -42,7 +42,7 @@ class Maze:
 
     def step(self, positions: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The next positions, and which of them the environment worked out."""
-        moved = positions + STRIDE * actions
+        moved = positions + FULL_MOVE * actions
         corners = CLEARANCE * np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)])
         near = np.any([self.env.maze_map[self.cell_of(moved + each)] for each in corners], axis=0)
         for row in np.flatnonzero(near):

@@ -11,7 +11,7 @@ import numpy as np
 
 from farreach.core.task import Array
 
-STRIDE = 0.02  # m that a full action moves the hand's target, on each axis
+FULL_MOVE = 0.02  # m that a full action moves the hand's target, on each axis
 
 
 @dataclass(frozen=True)

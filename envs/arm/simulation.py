@@ -9,11 +9,11 @@ from mujoco.batch import Batch
 from farreach.core.streams import stream
 from farreach.core.task import Array, Pairs, View
 from farreach.envs.arm import robot
-from farreach.envs.arm.scene import STRIDE, Scene
+from farreach.envs.arm.scene import FULL_MOVE, Scene
 from farreach.envs.divergence import diverged
 from farreach.envs.rendering.camera import Camera
 
-_LEASH = 1.5 * STRIDE  # how far a target may lead a blocked hand, which bounds the force
+_LEASH = 1.5 * FULL_MOVE  # how far a target may lead a blocked hand, which bounds the force
 _NONE, _POSITIONS = mujoco.mjtStage.mjSTAGE_NONE, mujoco.mjtStage.mjSTAGE_POS
 
 
@@ -57,7 +57,7 @@ class ArmSimulation:
         if self._noise:
             actions = actions + self._rng.normal(0, self._noise, actions.shape)
         for entry, moved in enumerate(scene.axes):
-            target[:, moved] += STRIDE * actions[:, entry, None]
+            target[:, moved] += FULL_MOVE * actions[:, entry, None]
         hand = self._pose[:, :3]
         target[:, :3] = target[:, :3].clip(hand - _LEASH, hand + _LEASH)
         target.clip(scene.low, scene.high, out=target)

@@ -49,7 +49,7 @@ _DIFFERENCES = [
     (
         "cqm",
         "Not in the paper.",
-        "Its gait is trained on a dense reward for following a heading, in the body's own frame, "
+        "Its low-level policy has a dense reward for following a heading, in the body's frame, "
         "and uses the symmetry of the legs. The other methods have none of these.",
     ),
     (

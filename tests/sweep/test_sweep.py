@@ -1,7 +1,8 @@
 import json
-import os
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -71,9 +72,17 @@ def when_training(folders, act):
 def test_ctrl_c_saves_the_running_cells_and_the_same_command_resumes_them(tmp_path):
     endless = ["seed=0,1,2", "budget.updates=1e6", "checkpoints.seconds=0.1"]
     *running, waiting = paths(tmp_path, *endless)
-    when_training(running, lambda: os.kill(os.getpid(), signal.SIGINT))
-    status, _, err = sweep(tmp_path, *endless, "--jobs", 2)
-    assert (status, waiting.exists()) == (1, False)
+    arguments = ["sweep", "point-maze", *TINY, *endless, "--jobs", "2", "--out", tmp_path]
+    with subprocess.Popen(
+        [sys.executable, "-m", "farreach", *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell starts a background job, as this test may be, with SIGINT ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        when_training(running, lambda: process.send_signal(signal.SIGINT))
+        _, err = process.communicate()
+    assert (process.returncode, waiting.exists()) == (1, False)
     assert "The same command continues" in err
     saved = checkpoints.require_newest(running[1]).learner.updates
     spent = record.read(running[1]).cpu_seconds

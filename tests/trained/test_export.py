@@ -36,7 +36,7 @@ CASES = {
         {"support_weight": 1.0, "lookahead": 2},
     ),
     "cqm with legs": ("cqm", ANT, {}),
-    "cqm with subgoals": ("cqm", CHOICES, {}),  # with sac's discrete agent as its pilot
+    "cqm with subgoals": ("cqm", CHOICES, {}),  # with sac's discrete agent as its low-level policy
     "cmd1": ("cmd1", BODY, SMALL),
     "crl": ("crl", GRID, SMALL),
     "qrl": ("qrl", GRID, SMALL),

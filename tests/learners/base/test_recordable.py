@@ -8,12 +8,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from farreach.learners.base.learner import Learner
-from tests.learners.test_on_a_gpu import case  # noqa: F401
+from tests.methods import case, small  # noqa: F401
 
 READS_VALUES = {"_local_scalar_dense", "_linalg_check_errors", "equal", "is_nonzero"}
 SHAPED_BY_VALUES = {"nonzero", "masked_select", "_unique2", "unique_dim", "bincount"}
-SMALL = {"batch_size": 24, "vae_batch_size": 2, "aligned_batch_size": 2, "encoder_batch_size": 2}
-SMALL |= {"early_vae_updates": 2, "encoder_updates": 2, "density_samples": 1}
 
 
 class Recording(TorchDispatchMode):
@@ -44,8 +42,7 @@ def record(update, *arguments):
 
 def test_the_updates_of_a_phase_are_the_same_work_on_the_same_memory(case):  # noqa: F811
     recipe, replay = case
-    keys = {key: value for key, value in SMALL.items() if hasattr(recipe.config, key)}
-    learner = Learner(replace(recipe, config=replace(recipe.config, **keys)))
+    learner = Learner(replace(recipe, config=small(recipe.config)))
     method, phase_of, work = learner.method, learner.method.phase, {}
 
     def addresses():

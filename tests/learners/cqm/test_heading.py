@@ -211,3 +211,20 @@ def test_a_run_in_a_users_maze_is_measured_filmed_and_loaded(tmp_path):
     assert Image.open(io.BytesIO(base64.b64decode(film))).n_frames > 5
     assert "The distance to one goal" in page
     assert farreach.load(run).act(standing(1)[1][0], (4, 0)).shape == (8,)
+
+
+@pytest.mark.long
+def test_the_ant_learns_to_walk_towards_goals(tmp_path, no_report):
+    keys = {"runtime": "inline", "learners.device": "cpu", "agent.batch_size": 128}
+    keys |= {"budget.updates": 2000, "budget.warmup_steps": 6400}
+    keys |= {"evaluation.episodes": 1, "evaluation.interim": 0, "evaluation.critic_batch": 8}
+    policy = farreach.load(farreach.train("ant", keys, out=tmp_path / "run"))
+    simulation, pairs = ARENA.simulate(32), ARENA.training_pairs(np.random.default_rng(1), 32)
+    view = simulation.reset(pairs, 0)
+    goals = simulation.desired()
+    before = nearest = np.linalg.norm(view.achieved - goals, axis=1)
+    for _ in range(200):
+        view = simulation.step(policy.act(view.observation, goals))
+        nearest = np.minimum(nearest, np.linalg.norm(view.achieved - goals, axis=1))
+    print(np.median(nearest / before))
+    assert np.median(nearest / before) < 0.5

@@ -84,7 +84,7 @@ def test_the_policys_encoder_changes_exactly_when_the_latents_version_does(tmp_p
     assert names == "eeeectttteeeetttttee"
     assert list(latents) == [1, 2]
     assert not np.array_equal(latents[1], latents[2])
-    assert np.array_equal(learner.method.policy.embed(picture), latents[2]), "none without a pilot"
+    assert np.array_equal(learner.method.policy.embed(picture), latents[2]), "it keeps its encoder"
 
 
 def test_a_resumed_learner_goes_on_as_if_it_had_not_stopped(tmp_path):
