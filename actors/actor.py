@@ -1,11 +1,12 @@
 """Collects training episodes, many simulations at a time."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from farreach.actors.evaluation import at_random
+from farreach.actors.evaluation import Steering, at_random
 from farreach.core.policy import Collection, Policy, Snapshot
 from farreach.core.rollout import Grant, Rollout
 from farreach.core.streams import draw_seed, stream
@@ -20,7 +21,7 @@ class _Trace:
     achieved: Array | None
     state: Array | None
     action: Array
-    desired: Array
+    desired: Array  # the last, where goals move
     terminated: Array
     ended: Array  # by termination, or by the environment's truncation
     unstable: Array
@@ -61,14 +62,12 @@ class Actor:
             if traces:
                 script = iter(traces[0].action.swapaxes(0, 1))
                 steps = traces[0].action.shape[1]
-                trace = self._run(simulation, start, goals, lambda _, s=script: next(s), steps)
+                trace = self._run(simulation, start, goals, _replaying(script), steps)
+            elif self._task.spec.random_walks:
+                trace = self._run(simulation, start, goals, at_random(self._task.spec, rng))
             else:
-                spec = self._task.spec
-                if spec.random_walks:
-                    behaviour = at_random(spec, rng)(goals)
-                else:
-                    behaviour = self._policy.towards(goals, rng)
-                trace = self._run(simulation, start, goals, behaviour)
+                steering = partial(self._policy.towards, rng=rng)
+                trace = self._run(simulation, start, goals, steering)
             traces.append(trace)
         return self._assemble(grant, traces)
 
@@ -92,14 +91,17 @@ class Actor:
         simulation: Simulation,
         start: View,
         goals: Array,
-        behaviour: Callable[..., Array],
+        steering: Steering,
         steps: int | None = None,
     ) -> _Trace:
         """For so many steps, or else until every episode has ended."""
-        views, actions = [start], []
+        views, actions, behaviour = [start], [], steering(goals)
         for _ in range(steps or self._task.spec.episode_steps):
             actions.append(behaviour(views[-1].observation))
             views.append(simulation.step(actions[-1]))
+            if views[-1].desired is not None and not self._collection.replay_goals:
+                goals = views[-1].desired
+                behaviour = steering(goals)
             if steps is None and views[-1].ended.all():
                 break
         separate = self._task.spec.goal_shape is not None
@@ -143,6 +145,10 @@ class Actor:
             state=np.stack(truth) if truth else None,
         )
         return rollout, int((~sound).sum())
+
+
+def _replaying(script: Iterator[Array]) -> Steering:
+    return lambda goals: lambda observations: next(script)
 
 
 def _by_episode(steps: list[Array]) -> Array:

@@ -47,6 +47,7 @@ class Outcomes:
     error: Array  # at the last step that meant anything
     steps: Array  # up to and including that step
     unstable: Array
+    distance: Array  # from the start to the goal, as the episode began
 
 
 Rows = TypeVar("Rows", Pairs, Outcomes)
@@ -81,15 +82,18 @@ def play(
     show = simulation.show if isinstance(simulation, Showing) else _as_it_is
     steered, behaviour = np.arange(len(pairs)), steering(goals)
     error = view.error.astype(np.float64)
+    distance = _distance(scoring, pairs, view)
     steps = np.zeros(len(pairs), np.int64)
     unstable = np.zeros(len(pairs), bool)
     success = np.zeros(len(pairs), bool)
     running = np.ones(len(pairs), bool)
     while left := np.count_nonzero(running):
+        moved = view.desired is not None
+        goals = goals if view.desired is None else view.desired
         if waypoints:
             steered = np.flatnonzero(running)
             behaviour = steering(show(waypoints(view.state[steered], pairs.goal[steered])))
-        elif left <= _NARROWING * len(steered) and not isinstance(behaviour, Blind):
+        elif (moved or left <= _NARROWING * len(steered)) and not isinstance(behaviour, Blind):
             steered = np.flatnonzero(running)
             behaviour = steering(goals[steered])
         if rest:
@@ -108,7 +112,12 @@ def play(
         running &= ~view.ended & (steps < pairs.time_limit)
         if scoring.ends_at_goal:
             running &= ~success
-    return Outcomes(success & ~unstable, error, steps, unstable)
+    return Outcomes(success & ~unstable, error, steps, unstable, distance)
+
+
+def _distance(scoring: Scoring, pairs: Pairs, start: View) -> Array:
+    """An outside environment's reset may ignore its seed, and so begin another pair."""
+    return start.error if scoring.terms else pairs.distance
 
 
 def _as_it_is(goals: Array) -> Array:
@@ -136,16 +145,16 @@ def run_episodes(
     return join(outcomes)
 
 
-def openings(task: Task, domain: int, pairs: Pairs, seed: int) -> tuple[Array, Array, Array]:
-    """The first observation, the first state and the goal of each pair's episode."""
+def openings(task: Task, domain: int, pairs: Pairs, seed: int) -> tuple[Array, ...]:
+    """The first observation, the first state, the goal and its distance, of each pair's episode."""
     parts, batch = [], task.scoring.batch or len(pairs)
     for first in range(0, len(pairs), batch):
         some = select(pairs, slice(first, first + batch))
         with closing(task.simulate(len(some), domain)) as simulation:
             view = simulation.reset(some, seed + first)
-            parts.append((view.observation, view.state, simulation.desired()))
-    observations, states, goals = map(np.concatenate, zip(*parts, strict=True))
-    return observations, states, goals
+            distance = _distance(task.scoring, some, view)
+            parts.append((view.observation, view.state, simulation.desired(), distance))
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def at_random(spec: TaskSpec, rng: np.random.Generator) -> Steering:

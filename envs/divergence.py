@@ -1,17 +1,41 @@
-"""MuJoCo resets a simulation that diverges, and raises no error."""
+"""MuJoCo resets a simulation that diverges, and drops the contacts that it has no memory for.
+
+It raises no error for either, and only counts a warning.
+"""
+
+from typing import Any
 
 import mujoco
-from mujoco.batch import Batch
+from mujoco.batch import Batch, SimulationError
 
 from farreach.core.task import Array
 
-_WARNINGS = [
-    int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}"))
-    for name in ("QPOS", "QVEL", "QACC", "CTRL")
-]
+_KINDS = ("BADQPOS", "BADQVEL", "BADQACC", "BADCTRL", "CONTACTFULL", "CNSTRFULL")
+_WARNINGS = [int(getattr(mujoco.mjtWarning, f"mjWARN_{kind}")) for kind in _KINDS]
+
+
+class GuardedBatch(Batch):  # type: ignore[misc]
+    """An error in some simulations, such as a full stack, counts as their divergence."""
+
+    def step(self, *args: Any, **kwargs: Any) -> None:
+        try:
+            super().step(*args, **kwargs)
+        except SimulationError as error:
+            self.warning[error.ids, _WARNINGS[-1], 1] += 1
+
+    def forward(self, *args: Any, **kwargs: Any) -> None:
+        try:
+            super().forward(*args, **kwargs)
+        except SimulationError as error:
+            self.warning[error.ids, _WARNINGS[-1], 1] += 1
 
 
 def diverged(batch: Batch) -> Array:
     """Marks the simulations that have done so since the batch's own last reset."""
     marks: Array = batch.warning[:, _WARNINGS, 1].any(axis=1)
     return marks
+
+
+def divergences(data: object) -> int:
+    """How often one `MjData` has done so; 0 for anything else."""
+    return int(data.warning.number[_WARNINGS].sum()) if isinstance(data, mujoco.MjData) else 0

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from farreach.actors.soundness import require_sound
 from farreach.config.experiment import Experiment
 from farreach.config.keys import flatten
 from farreach.config.load import load_experiment
@@ -53,6 +54,8 @@ def evaluate(
         if not key.startswith(("evaluation.", "task.")):
             raise InputError(f"An evaluation takes evaluation.* and task.* keys, and not {key}.")
     experiment = load_experiment(opened.config_path, overrides)
+    if any(key.startswith(("task.", "evaluation.held_out")) for key in flatten(overrides or {})):
+        require_sound(experiment.build_task(), experiment.config.evaluation.held_out, aligned=False)
     path = None if video is None else Path(video).expanduser()
     result = _evaluate(experiment, checkpoints.require_newest(opened.path), path)
     # A fact of the training, as `env_steps` is, which weights alone cannot tell.

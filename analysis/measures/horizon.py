@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations, pairwise
 from typing import Any, TypedDict
 
+import numpy as np
+
 from farreach.analysis.measures.intervals import wilson
 from farreach.core.task import Array
 
@@ -42,11 +44,12 @@ def success_by_distance(
 ) -> list[Bin]:
     """One bin for each (low, high] between the edges. `success` has shape (domains, pairs).
 
+    `distance` has that shape too, or one value a pair.
     An interval counts each pair once, since domains that share a pair tend to share its outcome.
     """
     bins: list[Bin] = []
     for low, high in pairwise(map(float, edges)):
-        inside = success[:, (low < distance) & (distance <= high)]
+        inside = success[np.broadcast_to((low < distance) & (distance <= high), success.shape)]
         episodes, successes = inside.size, int(inside.sum())
         bins.append(
             {
@@ -56,7 +59,7 @@ def success_by_distance(
                 "episodes": episodes,
                 "successes": successes,
                 "success": successes / episodes if episodes else None,
-                "interval": wilson(successes / len(inside), inside.shape[1]),
+                "interval": wilson(successes / len(success), episodes / len(success)),
             }
         )
     return bins

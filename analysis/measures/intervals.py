@@ -10,7 +10,7 @@ from farreach.core.task import Array
 Z = 1.959963984540054  # the normal distribution's 97.5th percentile
 
 
-def wilson(successes: float, episodes: int) -> list[float] | None:
+def wilson(successes: float, episodes: float) -> list[float] | None:
     """Of a success rate. Unlike the normal approximation, it keeps its width at 0 and at 1."""
     if episodes == 0:
         return None

@@ -81,6 +81,7 @@ def domain_sections(evaluation: Record) -> list[Section]:
         rows = [
             Series(short(domain["name"]), SPLIT_LOOKS[domain["split"]], [domain[measure]])
             for domain in evaluation["domains"]
+            if domain[measure] is not None
         ]
         return Panel(svg(plots.dots(rows, title, baseline)), f"{title} in each domain")
 

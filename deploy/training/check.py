@@ -1,4 +1,7 @@
-"""`train --check`: tries an experiment in one process, before hours are spent on it."""
+"""`train --check`: tries an experiment in one process, before hours are spent on it.
+
+What it refuses, `make_plan` refuses, and so every training does.
+"""
 
 import re
 import tempfile
@@ -13,9 +16,9 @@ from PIL import Image
 
 from farreach.config.experiment import Experiment
 from farreach.config.schema import Actors, Metrics, Ray
-from farreach.core.errors import InputError, RunError
+from farreach.core.errors import InputError
 from farreach.core.streams import stream
-from farreach.core.task import Array, DomainLabel, Drifting, Task
+from farreach.core.task import STEADYING, Array, DomainLabel, Drifting, Task
 from farreach.deploy.training.driver import drive
 from farreach.deploy.training.plan import Plan, make_plan
 from farreach.rundir.destination import destination
@@ -34,9 +37,9 @@ def check(experiment: Experiment, out: str | PathLike[str] | None) -> Iterator[s
         run = drive(_shortened(make_plan(experiment)), folder, resume=False, report=False)
         result = run.evaluation or {}
     if result.get("unstable"):
-        raise RunError(
-            f"The physics diverged in {result['unstable']} of {result['episodes']} episodes. "
-            "Shorten the simulation's time step, or weaken the actions."
+        yield (
+            f"The physics diverged in {result['unstable']} of {result['episodes']} episodes, which "
+            f"count as failures. {STEADYING}"
         )
     yield (
         f"The check passed: {experiment.choice.short_name} made {result['updates']} updates on "
@@ -86,23 +89,17 @@ def _shortened(plan: Plan) -> Experiment:
 def _views(task: Task, folder: Path, seed: int) -> Iterator[str]:
     pairs = task.training_pairs(stream(seed, "check"), _SHOWN)
     labels = task.scoring.domains or (DomainLabel("view", "train"),)
-    sheets = []
     for index, label in enumerate(labels):
         with closing(task.simulate(_SHOWN, index)) as simulation:
             rows = [simulation.reset(pairs, seed).observation]
             goals = simulation.desired()
         if goals.shape == rows[0].shape:
             rows.append(goals)
-            if index == 0 and (goals == rows[0]).all():
-                yield "Warning: goals look just as their starts do. Is the camera on what moves?"
-        sheets.append(_sheet(np.stack(rows)))
         path = folder / re.sub(r"[^\w.-]", "_", f"{index:02}-{label.split}-{label.name}.png")
         try:
-            Image.fromarray(sheets[-1]).save(path)
+            Image.fromarray(_sheet(np.stack(rows))).save(path)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    if len(sheets) > 1 and all(np.array_equal(sheet, sheets[0]) for sheet in sheets):
-        yield "Warning: all domains look alike. Nothing that they repaint is in view."
     yield f"Views: {folder} has a picture for each domain, with starts above their goals."
 
 

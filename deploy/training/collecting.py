@@ -9,6 +9,7 @@ from farreach.core.errors import RunError
 from farreach.core.policy import Snapshot
 from farreach.core.rollout import Grant
 from farreach.core.streams import stream
+from farreach.core.task import STEADYING
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.runtime import Runtime
 from farreach.deploy.training.plan import Plan
@@ -96,7 +97,9 @@ class Collecting:
         self._tally.unstable_episodes += receipt.unstable
         self._unstable_rollouts = 0 if receipt.steps else self._unstable_rollouts + 1
         if self._unstable_rollouts >= MOST_UNSTABLE_ROLLOUTS:
-            raise RunError(f"The physics diverged in every episode of {actor.name}'s rollouts.")
+            raise RunError(
+                f"The physics diverged in every episode of {actor.name}'s rollouts. {STEADYING}"
+            )
         if receipt.level is None:
             return
         logger.debug(

@@ -20,7 +20,7 @@ from farreach.deploy.training.run_writer import RunWriter
 from farreach.deploy.training.signals import stop_request
 from farreach.replay.log.records import Log
 from farreach.rundir import checkpoints
-from farreach.rundir.destination import destination
+from farreach.rundir.destination import destination, local_path
 from farreach.rundir.run import Run
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def drive(
 ) -> Run:
     if resume and out is None:
         raise InputError("--resume needs to know the run: give its directory as --out.")
-    plan = make_plan(experiment)
+    plan = make_plan(experiment, local_path(out) if resume and out else None)
     experiment, config = plan.experiment, plan.experiment.config
     check_placement(plan)
     server = recovery.redis_server(config)
@@ -93,7 +93,7 @@ def _train(
         words = "Under the same actions, %s drifts from %s by %.3g on average and %.3g at most."
         logger.info(words, name, next(iter(plan.drift)), drift["mean"], drift["largest"])
     if plan.survey and plan.experiment.dataset:
-        offline.fill_log(log, plan.experiment.dataset, plan.survey, plan.spec)
+        offline.fill_log(log, plan.experiment.dataset, plan.survey, plan.spec, bool(saved))
     if writer.resumed:
         logger.info("Resuming at update %d, with %d steps collected.", updates, tally.env_steps)
         at = {"seconds": round(tally.seconds, 3), "updates": updates, "env_steps": tally.env_steps}

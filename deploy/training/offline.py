@@ -4,6 +4,9 @@ Shards fill themselves from the log, as they do after any crash. So only the dri
 """
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,12 +14,14 @@ from typing import Any
 from farreach.config.dataset import Dataset
 from farreach.config.experiment import Experiment
 from farreach.core.errors import InputError
-from farreach.core.task import TaskSpec
+from farreach.core.task import Task, TaskSpec
 from farreach.replay.datasets.fit import implied_spec, require_fit
 from farreach.replay.datasets.npz import Survey, rollouts, survey
 from farreach.replay.datasets.npz_columns import Unusable
+from farreach.replay.datasets.soundness import require_episodes, require_floor
 from farreach.replay.log.records import Log, encode, entry_of
 from farreach.replay.shard import shard_of
+from farreach.rundir import checkpoints
 
 logger = logging.getLogger(__name__)
 
@@ -26,10 +31,10 @@ UNSCORED: dict[str, Any] = {"bins": [], "episodes": 0} | dict.fromkeys(
 """The measures of a run without an environment."""
 
 
-def inspect(experiment: Experiment, dataset: Dataset) -> tuple[Survey, TaskSpec]:
+def inspect(experiment: Experiment, dataset: Dataset, task: Task | None) -> tuple[Survey, TaskSpec]:
     """Refuses data that the task, the method or replay cannot take."""
     config = experiment.config
-    spec = experiment.build_task().spec if experiment.has_environment else None
+    spec = task.spec if task else None
     if spec and spec.domains > 1:
         raise InputError(
             f"task.dataset does not say which of this task's {spec.domains} training domains an "
@@ -42,7 +47,7 @@ def inspect(experiment: Experiment, dataset: Dataset) -> tuple[Survey, TaskSpec]
         )
     dataset.verify()
     found = _surveyed(dataset.path, dataset.sha256)
-    try:
+    with _named(dataset):
         spec = spec or implied_spec(found)
         require_fit(found, spec)
         if (rows := found.stored_rows(slice(None))) > config.replay.capacity:
@@ -50,9 +55,32 @@ def inspect(experiment: Experiment, dataset: Dataset) -> tuple[Survey, TaskSpec]
                 f"takes {rows:,} rows of replay, and replay.capacity is "
                 f"{config.replay.capacity:,}. Set replay.capacity={rows}, or use fewer episodes"
             )
+    return found, spec
+
+
+def require_sound(dataset: Dataset, found: Survey, task: Task | None) -> None:
+    with _named(dataset):
+        require_episodes(found)
+        if task:
+            require_floor(found, task)
+
+
+def as_trained(spec: TaskSpec, run: Path) -> TaskSpec:
+    """With the bounds of actions that a run's weights and log are in, whatever is derived today."""
+    if not (checkpoint := checkpoints.newest(run)):
+        return spec
+    own = checkpoint.spec
+    return replace(
+        spec, action_size=own.action_size, action_low=own.action_low, action_high=own.action_high
+    )
+
+
+@contextmanager
+def _named(dataset: Dataset) -> Iterator[None]:
+    try:
+        yield
     except Unusable as fault:
         raise InputError(f"task.dataset {str(dataset.path)!r} {fault}.") from None
-    return found, spec
 
 
 @lru_cache(maxsize=8)  # the cells of a sweep share their files
@@ -68,10 +96,10 @@ def fullest_shard(found: Survey, shards: int) -> int:
     return max(rows)
 
 
-def fill_log(log: Log, dataset: Dataset, found: Survey, spec: TaskSpec) -> None:
-    """Write what the log lacks, which after a resume is usually nothing."""
+def fill_log(log: Log, dataset: Dataset, found: Survey, spec: TaskSpec, saved: bool) -> None:
+    """Write what the log lacks. With no checkpoint `saved` to give its units, that is all."""
     logger.info("Data: %s steps in %s episodes.", f"{found.steps:,}", f"{found.episodes:,}")
-    held = {entry.ticket for entry in log.contents().entries}
+    held = {entry.ticket for entry in log.contents().entries if saved}
     if len(held) < len(found.pieces):
         writer = log.admit(0, 0)
         for rollout in rollouts(dataset.path, found, spec):

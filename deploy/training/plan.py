@@ -1,12 +1,15 @@
 """Everything that can be worked out, and refused, before a worker starts."""
 
+import logging
 import math
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import torch
 
+from farreach.actors.soundness import require_sound
 from farreach.config.experiment import Experiment
 from farreach.core.errors import InputError
 from farreach.core.policy import Collection
@@ -18,6 +21,8 @@ from farreach.learners.base.method import TaskFacts
 from farreach.replay.datasets.npz import Survey
 from farreach.replay.latents import latent_row_bytes
 from farreach.replay.store import row_bytes
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,11 +65,14 @@ def task_facts(experiment: Experiment) -> TaskFacts:
     return _examine(experiment)[2]
 
 
-def _examine(experiment: Experiment) -> tuple[Task | None, Survey | None, TaskFacts]:
+def _examine(
+    experiment: Experiment, begun: Path | None = None
+) -> tuple[Task | None, Survey | None, TaskFacts]:
     task = experiment.build_task() if experiment.has_environment else None
     survey, spec = None, task and task.spec
     if experiment.dataset:
-        survey, spec = offline.inspect(experiment, experiment.dataset)
+        survey, spec = offline.inspect(experiment, experiment.dataset, task)
+        spec = offline.as_trained(spec, begun) if begun and not task else spec
     spec = spec or experiment.build_task().spec  # which refuses to be without both
     # A radius by the user's own distance is not one in the goals' coordinates.
     plain = task and not getattr(experiment.config.task, "distance", None)
@@ -72,8 +80,10 @@ def _examine(experiment: Experiment) -> tuple[Task | None, Survey | None, TaskFa
     return task, survey, TaskFacts(spec, survey is not None, radius or None)
 
 
-def make_plan(experiment: Experiment) -> Plan:
-    task, survey, facts = _examine(experiment)
+def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:
+    """`run` is a directory to resume. A run that it holds has begun, and is let go on."""
+    begun = run if run and (run / "run.json").exists() else None
+    task, survey, facts = _examine(experiment, begun)
     experiment = experiment.settled(facts)
     config, method, spec = experiment.config, experiment.method, facts.spec
     drift: Mapping[str, Drift] = task.drift() if not survey and isinstance(task, Drifting) else {}
@@ -92,7 +102,21 @@ def make_plan(experiment: Experiment) -> Plan:
             f"{config.actors.simulations} simulations in {config.replay.shards} shards. "
             f"Raise it to {least * config.replay.shards}, or lower actors.simulations."
         )
+    try:
+        _require_sound(plan, task)
+    except InputError as fault:
+        if not begun:
+            raise
+        logger.warning("Warning: %s goes on, but a new run would be refused. %s", begun, fault)
     return plan
+
+
+def _require_sound(plan: Plan, task: Task | None) -> None:
+    """Refuses what could be trained, but only to a false result."""
+    if plan.survey and plan.experiment.dataset:
+        offline.require_sound(plan.experiment.dataset, plan.survey, task)
+    if task:
+        require_sound(task, plan.experiment.config.evaluation.held_out, aligned=plan.views > 1)
 
 
 def _check_batches(recipe: Recipe, learners: int) -> None:

@@ -10,7 +10,7 @@ from farreach.core.streams import stream
 from farreach.core.task import Array, Pairs, View
 from farreach.envs.arm import robot
 from farreach.envs.arm.scene import FULL_MOVE, Scene
-from farreach.envs.divergence import diverged
+from farreach.envs.divergence import GuardedBatch, diverged
 from farreach.envs.rendering.camera import Camera
 
 _LEASH = 1.5 * FULL_MOVE  # how far a target may lead a blocked hand, which bounds the force
@@ -96,7 +96,7 @@ class ArmSimulation:
         return self._new_batch(self._batch.model, self._batch.nsim)
 
     def _new_batch(self, model: mujoco.MjModel, count: int) -> Batch:
-        batch = Batch(model, count, nthread=1)
+        batch = GuardedBatch(model, count, nthread=1)
         if self._camera is not None:  # a field is filled only by calls made after it is bound
             batch.bind("geom_xpos")
             batch.bind("geom_xmat")

@@ -47,6 +47,19 @@ def goal(seen: Any, info: Mapping[str, Any]) -> Goal:
     return Goal(shown, _scored(shown, _DESIRED, parts, info))
 
 
+def later_goal(seen: Any, info: Mapping[str, Any], before: Goal) -> Goal:
+    """After a step: `before` itself, unless the answer holds another goal."""
+    parts = seen if isinstance(seen, Mapping) else {}
+    given = parts["desired_goal"] if parts else info.get("goal")
+    if given is None or np.shape(given) != before.shown.shape:
+        return before
+    if (shown := _copy(given)).tobytes() == before.shown.tobytes():
+        return before
+    state = _scored(shown, _DESIRED, parts, info)
+    # The coordinates behind a picture may come only with a reset.
+    return Goal(shown, state if state.shape == before.state.shape else before.state)
+
+
 def is_picture(values: Array) -> bool:
     return values.dtype == np.uint8 and values.ndim == 3
 

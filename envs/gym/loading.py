@@ -18,6 +18,7 @@ from gymnasium.envs.registration import EnvSpec
 from farreach.core.errors import InputError
 from farreach.core.task import Array
 from farreach.core.user_code import Source
+from farreach.envs.gym.drawing import separate_viewers
 from farreach.envs.gym.own_package import OwnPackage, own_package, registering
 
 Env = gymnasium.Env[Any, Any]
@@ -56,7 +57,9 @@ def maker(gym_id: str, inputs: Mapping[str, bytes]) -> Callable[[Mapping[str, An
     def make(kwargs: Mapping[str, Any]) -> Env:
         with blamed(name, "failed to load"):
             build = partial(gymnasium.make, spec, disable_env_checker=True, **deepcopy(kwargs))
-            return package.environment(package.call(build)) if package else build()
+            env = package.environment(package.call(build)) if package else build()
+        separate_viewers()
+        return env
 
     return make
 

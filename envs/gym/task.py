@@ -1,33 +1,30 @@
 """A Gymnasium goal environment, on its own starts and goals and by its own test of success."""
 
-import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from farreach.core.errors import InputError
 from farreach.core.streams import stream
-from farreach.core.task import Array, Drift, Pairs, Scoring, TaskSpec, Terms
+from farreach.core.task import Array, Drift, Pairs, Scoring, TaskSpec, Terms, alike
 from farreach.envs.domains.choice import choose
-from farreach.envs.gym import contract
+from farreach.envs.gym import contract, mazes
 from farreach.envs.gym.config import GymConfig, GymDomain
 from farreach.envs.gym.contract import Goal, Sight
 from farreach.envs.gym.loading import Env, blamed, distance_function, maker
-from farreach.envs.gym.simulation import GymSimulation, Rules, Stock, begin
+from farreach.envs.gym.simulation import ATTEMPTS, GymSimulation, Rules, Stock, begin
 from farreach.envs.rendering.context import lend_backend
-
-logger = logging.getLogger(__name__)
 
 _BATCH = 32  # environments at a time in evaluation; a MuJoCo one takes over 10 MB
 _SURVEY = 40  # resets by which the bins are chosen
 _BINS = 4  # at most
-_ATTEMPTS = 100  # at a start that is not at its goal
 _PROBE_STEPS = 20
 _DRIFT_EPISODES = 8
+_DRIFT_SHARE = 0.05  # of the median distance to a goal: allowed where a goal's radius is unknown
 
 
 def straight_line(achieved: Array, desired: Array) -> float:
@@ -40,7 +37,10 @@ class GymTask:
 
     def __init__(self, config: GymConfig, inputs: Mapping[str, bytes]) -> None:
         if not config.gym_id:
-            raise InputError("Name the environment, as in task.gym_id=PointMaze_UMaze-v3.")
+            raise InputError(
+                "Name the environment, as in task.gym_id=PointMaze_UMaze-v3. For a data set, name "
+                "the one that it was recorded in, as in task.gym_id=ogbench:pointmaze-large-v0."
+            )
         if config.domains and all(domain.split != "train" for domain in config.domains):
             raise InputError("None of task.domains is for training. Give one `split: train`.")
         self._config, self._name = config, config.gym_id.rpartition(":")[2]
@@ -58,8 +58,7 @@ class GymTask:
                         f"than {self._domains[0].name}. Domains must share them."
                     )
             survey = self.training_pairs(stream(0, "survey"), _SURVEY)
-            if not self._repeats(survey):
-                _warn_unseeded(self._name)
+        self._survey = survey
         if len(self._domains) > 1 and contract.is_picture(aim.state):
             raise InputError(
                 f"{self._name} gives only pictures, by which domains cannot be compared. Put the "
@@ -138,6 +137,36 @@ class GymTask:
             for domain, own in zip(self._domains, largest, strict=True)
         }
 
+    def require_twins(self, aligned: bool) -> None:
+        if len(self._domains) > 1:
+            self._require_apart()
+        if not aligned:
+            return
+        remedy = "Or use a method that aligns nothing, such as skew-fit."
+        if not all(map(self._repeats, range(self.spec.domains))):
+            raise InputError(
+                f"{self._name} gave another start or goal for the same seed, so its domains cannot "
+                "be aligned. In `reset`, call `super().reset(seed=seed)` and draw from "
+                f"`self.np_random`. {remedy}"
+            )
+        radius, unit = self._config.success_radius, self._config.unit
+        allowed = radius / 2 if radius else _DRIFT_SHARE * np.median(self._survey.distance)
+        for name, drift in list(self.drift().items())[1 : self.spec.domains]:
+            if drift["largest"] > allowed:
+                raise InputError(
+                    f"Under the same actions, the domain {name} drifts {drift['largest']:.3g} "
+                    f"{unit} from {self._domains[0].name}, and aligning them allows {allowed:.3g}. "
+                    f"Let training domains differ in looks alone. {remedy}"
+                )
+
+    def in_walls(self, goals: Array) -> Array:
+        with self._borrowed(0) as env:
+            starts = np.stack([self._opening(env, row)[0].achieved for row in range(_SURVEY)])
+            # A wrapper may have changed the coordinates. Then the maze's own starts do not fit.
+            if starts.shape[1] < 2 or mazes.in_walls(env.unwrapped, starts).any():
+                return np.zeros(len(goals), bool)
+            return mazes.in_walls(env.unwrapped, goals)
+
     @contextmanager
     def _borrowed(self, domain: int) -> Iterator[Env]:
         envs = self._stocks[domain].lend(1)
@@ -175,11 +204,39 @@ class GymTask:
                 )
             return contract.describe(name, env, sights, aim, steps), limit, aim
 
-    def _repeats(self, pairs: Pairs) -> bool:
-        """Whether the first pair's seed gives its distance again."""
-        seed, turn = pairs.start[0].tolist()
-        with self._borrowed(0) as env:
-            return math.isclose(self._judged(env, seed, turn)[0], pairs.distance[0], rel_tol=1e-3)
+    def _require_apart(self) -> None:
+        """A new instance must show what it did, after one of each other domain has been made."""
+        envs, views = [], []
+        for domain in self._domains:
+            envs.append(self._make(self._config.kwargs | domain.kwargs))
+            newest = self._opening(envs[-1], 0)[0].observation
+            views.append((newest, self._opening(envs[0], 0)[0].observation))
+        for stock, env in zip(self._stocks, envs, strict=True):
+            stock.take_back([env])
+        if not alike(*views[0]):  # observations that never repeat can tell nothing
+            return
+        for domain, (_, view) in zip(self._domains, views, strict=True):
+            if not alike(views[0][0], view):
+                raise InputError(
+                    f"The domain {self._domains[0].name} of {self._name} looks different once "
+                    f"{domain.name} has been made. Let its instances share nothing: each must "
+                    "make its own OpenGL context current before it draws."
+                )
+
+    def _repeats(self, domain: int) -> bool:
+        """Whether seeds give their starts and goals again."""
+        with self._borrowed(domain) as env:
+            first, second = (
+                [[part.state for part in self._opening(env, row)] for row in range(_DRIFT_EPISODES)]
+                for _ in range(2)
+            )
+        return np.allclose(first, second, rtol=1e-3, atol=1e-3 * self._survey.distance.min())
+
+    def _opening(self, env: Env, row: int) -> tuple[Sight, Goal]:
+        """Of one of the survey's pairs."""
+        seed, turn = self._survey.start[row].tolist()
+        answer = begin(env, seed, self._rules.options[turn])
+        return contract.sight(*answer), contract.goal(*answer)
 
     def _judged(self, env: Env, seed: int, turn: int) -> tuple[float, bool]:
         """The distance from its goal at which a reset begins, and whether that is reached."""
@@ -198,7 +255,7 @@ class GymTask:
 
     def _start(self, env: Env, rng: np.random.Generator, turn: int) -> tuple[int, float]:
         """The seed of a reset that does not begin at its goal, and the distance to that."""
-        for _ in range(_ATTEMPTS):
+        for _ in range(ATTEMPTS):
             seed = int(rng.integers(2**31))
             distance, reached = self._judged(env, seed, turn)
             if not 0 <= distance < math.inf:
@@ -209,7 +266,7 @@ class GymTask:
             if distance and not reached:
                 return seed, distance
         raise InputError(
-            f"{self._name} began at its goal in {_ATTEMPTS} resets in a row. "
+            f"{self._name} began at its goal in {ATTEMPTS} resets in a row. "
             "Check its `reset`, task.distance and task.success_radius."
         )
 
@@ -222,16 +279,6 @@ class GymTask:
             distance=own or f"the straight line between {goals}",
             success="the environment's own test" if config.success_radius is None else near,
         )
-
-
-@cache  # a process builds its task several times
-def _warn_unseeded(name: str) -> None:
-    logger.warning(
-        "Warning: %s gave another start or goal for the same seed, so success by distance and "
-        "aligned sampling will be wrong. In `reset`, call `super().reset(seed=seed)` and draw from "
-        "`self.np_random`.",
-        name,
-    )
 
 
 def _edges(distances: Array) -> tuple[float, ...]:

@@ -9,6 +9,7 @@ from mujoco.batch import Batch
 from scipy.ndimage import binary_dilation
 
 from farreach.core.task import Array, Pairs, View
+from farreach.envs.divergence import GuardedBatch, diverged
 
 CELL = 4.0  # m, the side of a maze's cell
 STEP_SECONDS = 0.05
@@ -18,7 +19,6 @@ _GEAR = 50.0  # N m at full action
 _WALL_HEIGHT = 2.0  # m
 _STANDING = np.array([0.55, 1, 0, 0, 0, 0, 1, 0, 1, 0, 1, 0, 1])  # qpos after x and y
 _JOINT_NOISE, _SPEED_NOISE = 0.1, 0.1  # at a reset: rad either way, and a standard deviation
-_CLOCK = 1.0  # s; MuJoCo's silent reset shows as a clock that is behind this
 
 
 def describe(walls: Array) -> mujoco.MjSpec:
@@ -63,11 +63,10 @@ class AntSimulation:
     """An observation is `qpos` and `qvel`. An Ant that falls or diverges is stepped no more."""
 
     def __init__(self, model: mujoco.MjModel, count: int) -> None:
-        self.batch = Batch(model, nsim=count, nthread=1)
+        self.batch = GuardedBatch(model, nsim=count, nthread=1)
         self._pose: Array = self.batch.bind("qpos")
         self._velocity: Array = self.batch.bind("qvel")
         self._controls: Array = self.batch.bind("ctrl")
-        self._clocks: Array = self.batch.bind("time").reshape(-1)
         self._goals = np.zeros((count, 2))
         self._fallen = np.zeros(count, dtype=bool)
         self._unstable = np.zeros(count, dtype=bool)
@@ -91,10 +90,9 @@ class AntSimulation:
         controls = np.minimum(np.maximum(actions, -1), 1, out=self._controls)
         if math.isnan(controls.sum()):
             self._unstable |= np.isnan(controls).any(axis=1) & ~self._fallen
-        self._clocks[:] = _CLOCK
         (moving,) = (~(self._fallen | self._unstable | self._resting)).nonzero()
         self.batch.step(moving, nstep=SUBSTEPS)
-        self._unstable |= self._clocks < _CLOCK
+        self._unstable |= diverged(self.batch)
         height, _, x, y = self._pose[:, 2:6].T
         overturned = x * x + y * y > 0.5  # tilted past a right angle
         self._fallen |= (height < HEIGHTS[0]) | (height > HEIGHTS[1]) | overturned

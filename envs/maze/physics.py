@@ -2,9 +2,9 @@
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
 
 from farreach.core.task import Array, Pairs, View
+from farreach.envs.divergence import GuardedBatch, diverged
 from farreach.envs.maze.text import WALL, arrows, fenced
 
 SPEED = 0.2  # m a step, on each axis
@@ -12,7 +12,6 @@ RADIUS = 0.2  # m
 _SUBSTEPS = 4  # each moves the ball by well under its radius, so it cannot pass through a wall
 _TIMESTEP = 0.025  # s
 _RAIL = 0.01  # m, the radius of the capsules that line the walls
-_CLOCK = 1.0  # s; MuJoCo's silent reset shows as a clock that is behind this
 
 
 def build_model(plan: Array) -> mujoco.MjModel:
@@ -59,7 +58,7 @@ def _runs(borders: Array) -> list[list[float]]:
 
 class MazeSimulation:
     def __init__(self, model: mujoco.MjModel, plan: Array, count: int) -> None:
-        self.batch = Batch(model, nsim=count, nthread=1)
+        self.batch = GuardedBatch(model, nsim=count, nthread=1)
         self._position: Array = self.batch.bind("qpos")
         self._doors = arrows(fenced(plan))
         self._goals = np.zeros((count, 2))
@@ -87,9 +86,8 @@ class MazeSimulation:
         column, row = np.rint(before).astype(int).T + 1
         against_door = self._doors[row, column] * velocity < 0
         self.batch.ctrl = np.where(against_door, 0.0, velocity)
-        self.batch.time = _CLOCK
         self.batch.step(self._moving, nstep=_SUBSTEPS)
-        self._unstable |= self.batch.time.reshape(-1) < _CLOCK
+        self._unstable |= diverged(self.batch)
         # Sliding around a corner turns speed from one axis to the other, and could pass the limit.
         self._position[:] = self._position.clip(before - SPEED, before + SPEED)
         return self._view()

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from farreach.core.errors import InputError
-from farreach.core.task import Array
+from farreach.core.task import STEADYING, Array
 from farreach.envs.scene.config import JointRange, SceneConfig
 from farreach.envs.scene.names import find, label
 
@@ -64,7 +64,11 @@ class Poses:
         """The goal's point, and the deepest overlap of two geoms."""
         data = self._data
         data.qpos = pose
-        mujoco.mj_fwdPosition(self._model, data)
+        try:
+            mujoco.mj_fwdPosition(self._model, data)
+        except mujoco.FatalError as error:
+            said = str(error).splitlines()[0]
+            raise InputError(f"MuJoCo cannot pose task.mjcf ({said}). {STEADYING}") from None
         return getattr(data, self.field)[self.row].copy(), -data.contact.dist.min(initial=0)
 
 

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
 
 from farreach.core.streams import stream
 from farreach.core.task import Array, Pairs, View
-from farreach.envs.divergence import diverged
+from farreach.envs.divergence import GuardedBatch, diverged
 from farreach.envs.scene.filming import SceneCamera
 from farreach.envs.scene.motors import Motors
 from farreach.envs.scene.poses import Poses
@@ -34,7 +33,7 @@ class SceneSimulation:
     def __init__(self, rig: Rig, count: int, camera: SceneCamera | None) -> None:
         self._rig, self._camera, model = rig, camera, rig.model
         asleep = bool(model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP)
-        self._batch = Batch(model, count, nthread=1, persistent=asleep or model.nplugin > 0)
+        self._batch = GuardedBatch(model, count, nthread=1, persistent=asleep or model.nplugin > 0)
         # A field is filled only by calls made after it is bound.
         for field in ("actuator_length", *(("geom_xpos", "geom_xmat") if camera else ())):
             self._batch.bind(field)

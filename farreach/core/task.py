@@ -10,6 +10,13 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Split = Literal["train", "validation", "unseen"]
 
+_ROUNDING = 2  # levels of 255, by which two drawings of one scene may differ
+STEADYING = (
+    "Shorten the simulation's time step, or weaken the actions. If MuJoCo has too little memory "
+    'for its contacts, give the model more, as with <size memory="64M"/>.'
+)
+"""The remedy for episodes that are `View.unstable`."""
+
 
 @dataclass(frozen=True)
 class TaskSpec:
@@ -100,9 +107,10 @@ class View:
     state: Array  # true coordinates that the task is about: for scoring, probes, plots, oracles
     error: Array  # from the goal, in `Scoring.unit`
     terminated: Array  # the episode ended for a reason other than its goal or the clock
-    unstable: Array  # the physics diverged since the reset, so this row means nothing
+    unstable: Array  # the physics diverged or ran out of memory since the reset: ignore this row
     truncated: Array | None = None  # the environment ended it at its goal, or by a clock of its own
     success: Array | None = None  # None: by `error` and `Scoring.threshold`
+    desired: Array | None = None  # all goals, as a policy sees them, if this step moved any
 
     @property
     def ended(self) -> Array:
@@ -110,6 +118,13 @@ class View:
             self.terminated if self.truncated is None else self.terminated | self.truncated
         )
         return ended
+
+
+def alike(first: Array, second: Array) -> bool:
+    """Whether two arrays of observations are the same, but for a renderer's rounding."""
+    if first.dtype != np.uint8:
+        return np.array_equal(first, second)
+    return bool((np.maximum(first, second) - np.minimum(first, second)).max() <= _ROUNDING)
 
 
 class Simulation(Protocol):
@@ -201,6 +216,17 @@ class Drifting(Protocol):
 
     def drift(self) -> dict[str, Drift]:
         """By domain, how far the same actions let states drift apart, in `Scoring.unit`."""
+
+    def require_twins(self, aligned: bool) -> None:
+        """Refuses domains that disturb one another, or that are to be aligned and cannot be."""
+
+
+@runtime_checkable
+class Walled(Protocol):
+    """A task that may know where its walls are, though it is not `Charted`."""
+
+    def in_walls(self, goals: Array) -> Array:
+        """Marks the achieved goals that are known to lie where no agent can be."""
 
 
 @runtime_checkable

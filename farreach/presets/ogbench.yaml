@@ -2,7 +2,6 @@
 preset: dataset
 task:
   name: gym
-  gym_id: ogbench:pointmaze-medium-v0
   reset_options: [{task_id: 1}, {task_id: 2}, {task_id: 3}, {task_id: 4}, {task_id: 5}]
 agent:
   coarseness: 2.5

@@ -55,8 +55,8 @@ def behaviour(evaluator: Evaluator, evaluation: Record) -> list[Section]:
     task, policy = evaluator.task, evaluator.policy
     trial = evaluator.trial(CALIBRATION_PAIRS)
     pairs = join(trial.groups)
-    starts, _, goals = openings(task, 0, pairs, trial.reset_seed)
-    sections = [calibration_section(pairs.distance, policy.distance(starts, goals), task.scoring)]
+    starts, _, goals, distance = openings(task, 0, pairs, trial.reset_seed)
+    sections = [calibration_section(distance, policy.distance(starts, goals), task.scoring)]
     domains = evaluator.shown_domains
     if isinstance(task, Maze):
         goal = pairs.goal[pairs.distance.argmax()]

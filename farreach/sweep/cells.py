@@ -127,10 +127,11 @@ def _by_method(points: Sequence[grid.Point]) -> list[grid.Point]:
 def check(cells: Iterable[Cell]) -> list[Plan]:
     """Refuses what `train` would. Gives a plan for each experiment, whatever its seeds."""
     plans: dict[str, Plan] = {}
-    for cell in cells:
+    # New cells first, since one that has begun is refused less.
+    for cell in sorted(cells, key=lambda cell: (cell.path / "run.json").exists()):
         if (key := fingerprint(cell.experiment, OPERATIONAL)) not in plans:
             try:
-                plans[key] = make_plan(cell.experiment)
+                plans[key] = make_plan(cell.experiment, cell.path)
                 check_placement(plans[key])
             except InputError as error:
                 raise InputError(f"In the cell {cell.path.name}: {error}") from None

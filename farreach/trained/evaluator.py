@@ -47,6 +47,7 @@ class Gallery:
 
     states: Array
     pictures: list[Array]
+    matched: list[bool]  # false for a domain whose resets gave other states
 
 
 class Trial:
@@ -66,21 +67,29 @@ class Trial:
             task.evaluation_pairs(stream(seed, "evaluation pairs", index), *draw)
             for index, draw in enumerate(draws)
         ]
-        while task.scoring.terms and edges[-1] < self.groups[0].distance.max():
-            edges = (*edges, 2 * edges[-1])
         self.edges = edges
+        self._widen(self.groups[0].distance)
 
     def run(self, steering: Steering, domain: int = 0) -> Outcomes:
         if self.task.spec.lattice:  # a step costs little more for all episodes than for one
             groups, batch = [join(self.groups)], GRID_BATCH
         else:
             groups, batch = self.groups, None
-        return run_episodes(self.task, domain, groups, steering, self.reset_seed, batch=batch)
+        outcomes = run_episodes(self.task, domain, groups, steering, self.reset_seed, batch=batch)
+        self._widen(outcomes.distance)
+        return outcomes
 
     def bins(self, split: str, outcomes: list[Outcomes]) -> list[Bin]:
         """Pooled over the outcomes of several domains."""
-        distance, success = join(self.groups).distance, np.stack([one.success for one in outcomes])
+        distance = np.stack([one.distance for one in outcomes])
+        success = np.stack([one.success for one in outcomes])
         return success_by_distance(split, self.edges, distance, success)
+
+    def _widen(self, distance: Array) -> None:
+        """An outside environment may begin an episode beyond the last bin."""
+        farthest = distance[np.isfinite(distance)].max(initial=0)
+        while self.task.scoring.terms and self.edges[-1] < farthest:
+            self.edges = (*self.edges, 2 * self.edges[-1])
 
     def invariance(self, steering: Steering, direct: Outcomes) -> Invariance | None:
         """On a bin's worth of pairs from beyond the first bin, in the first domain."""
@@ -97,13 +106,18 @@ class Trial:
     # A baseline looks at nothing and domains share their physics, so one domain speaks for all.
 
     @cached_property
-    def random_bins(self) -> list[Bin]:
+    def random(self) -> Outcomes:
         steering = at_random(self.task.spec, stream(self.seed, "random policy"))
-        if self.task.scoring.terms:
-            pairs = select(self.groups[0], slice(OUTSIDE_BASELINE))
-            success = run_episodes(self.task, 0, [pairs], steering, self.reset_seed).success
-            return success_by_distance("train", self.edges, pairs.distance, success[None])
-        return self.bins("train", [self.run(steering)])
+        if not self.task.scoring.terms:
+            return self.run(steering)
+        pairs = select(self.groups[0], slice(OUTSIDE_BASELINE))
+        outcomes = run_episodes(self.task, 0, [pairs], steering, self.reset_seed)
+        self._widen(outcomes.distance)
+        return outcomes
+
+    @property
+    def random_bins(self) -> list[Bin]:
+        return self.bins("train", [self.random])
 
     @cached_property
     def idle_error(self) -> float:
@@ -133,6 +147,7 @@ class Evaluator:
         trial = self.trial(self.config.episodes if final else self.config.interim_episodes)
         splits = {index: label.split for index, label in self.domains.items()} or {0: "train"}
         outcomes = {index: trial.run(self.policy.towards, index) for index in splits}
+        baseline = trial.random if final else None  # before any bins, which it may widen
         bins = {
             split: trial.bins(split, [outcomes[at] for at in splits if splits[at] == split])
             for split in dict.fromkeys(splits.values())
@@ -152,7 +167,7 @@ class Evaluator:
             result["success"] = float(trained.mean())
             result["interval"] = wilson(trained.sum() / len(trained), trained.shape[1])
             result["terms"] = scoring.terms
-        if final:
+        if baseline:
             result["random_bins"] = trial.random_bins
             result["invariance"] = trial.invariance(self.policy.towards, outcomes[0])
         if self.domains:
@@ -173,10 +188,12 @@ class Evaluator:
         rng, edges = stream(self.config.seed, "probe states"), self.task.scoring.edges
         pairs = self.task.evaluation_pairs(rng, count, edges[0], edges[-1])
         seed, pairs = draw_seed(rng), replace(pairs, start=pairs.goal)
-        pictures, states, _ = zip(
+        pictures, states, *_ = zip(
             *(openings(self.task, index, pairs, seed) for index in self.domains), strict=True
         )
-        return Gallery(states[0], list(pictures))
+        slack = 0.01 * np.ptp(states[0].astype(float), axis=0).max()
+        matched = [np.allclose(own, states[0], rtol=0, atol=slack) for own in states]
+        return Gallery(states[0], list(pictures), matched)
 
     def close(self) -> None:
         """Frees what is kept between evaluations. No simulation outlives the call that made it."""
@@ -209,9 +226,11 @@ class Evaluator:
                 "name": label.name,
                 "split": label.split,
                 "error": float(outcomes[index].error.mean()),
-                "ler": latent_error_rate(seen, latents[0]),
-                "probe": probe_error(seen, latents[0], gallery.states),
+                "ler": latent_error_rate(seen, latents[0]) if matched else None,
+                "probe": probe_error(seen, latents[0], gallery.states) if matched else None,
             }
-            for (index, label), seen in zip(self.domains.items(), latents, strict=True)
+            for (index, label), seen, matched in zip(
+                self.domains.items(), latents, gallery.matched, strict=True
+            )
         ]
         return {"domains": domains, "chance_probe": chance_error(gallery.states)}

@@ -11,7 +11,7 @@ _ROUNDING = 1e-3  # of an action's range
 
 
 def implied_spec(survey: Survey) -> TaskSpec:
-    """Actions are discrete if each is one integer. Their bounds are those of the data."""
+    """Actions are discrete if each is one integer. Their bounds are those of the data's steps."""
     seen, actions = survey.arrays["observations"], survey.arrays["actions"]
     goals = survey.arrays.get("achieved_goals")
     pixels = seen.dtype == np.uint8 and len(seen.shape) == 3 and seen.shape[-1] == 3
@@ -24,7 +24,7 @@ def implied_spec(survey: Survey) -> TaskSpec:
         raise Unusable(f"has `achieved_goals` with rows of shape {goals.shape}. A row is a vector")
     if len(actions.shape) > 1:
         raise Unusable(f"has `actions` with rows of shape {actions.shape}. Flatten each row")
-    low, high = tuple(actions.low.tolist()), tuple(actions.high.tolist())
+    low, high = (tuple(bound.tolist()) for bound in actions.inner)
     discrete = actions.dtype.kind != "f" and len(low) == 1
     size = int(high[0] - low[0]) + 1 if discrete else len(low)
     if discrete and size > _MOST_CHOICES:

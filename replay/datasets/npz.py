@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from farreach.core.rollout import Rollout
+from farreach.core.streams import stream
 from farreach.core.task import Array, TaskSpec
 from farreach.replay.datasets.npz_columns import Column, Unusable, open_columns
 
@@ -15,6 +16,7 @@ _REQUIRED = ("observations", "actions", "terminals")
 _VALUES = ("observations", "actions", "achieved_goals")
 _MARKS = ("terminals", "timeouts")
 _PIECE_BYTES = 16 * 2**20  # of the file in memory at once, unless one episode is longer
+_SAMPLE = 1024  # rows of each array that a survey keeps, at most
 _PIECES = 256  # at least, if there are as many episodes, so that shards get even shares
 
 
@@ -28,6 +30,8 @@ class Summary:
     low: Array
     high: Array
     inner: tuple[Array, Array]  # the same bounds without each episode's last row
+    zero: Array  # marks the rows that are all zeros
+    sample: Array  # rows that begin a step, from all over the file
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,12 @@ class Survey:
     @property
     def steps(self) -> int:
         return int((self.sizes - 1).sum())
+
+    @property
+    def blank(self) -> Array:
+        """Marks the rows that are zeros in every array, as padding is."""
+        blank: Array = np.logical_and.reduce([array.zero for array in self.arrays.values()])
+        return blank
 
     def stored_rows(self, piece: slice) -> int:
         """In replay, which gives each episode a row more for its goal."""
@@ -149,6 +159,10 @@ def _summary(name: str, column: Column, last: Array, most: int) -> Summary:
     whole = True
     extremes: list[Array] = []
     inner: list[Array] = []
+    zero: list[Array] = []
+    sample: list[Array] = []
+    steps, kept = np.flatnonzero(~last), np.zeros(rows, bool)
+    kept[stream(0, "sample").choice(steps, min(len(steps), _SAMPLE), replace=False)] = True
     for first in range(0, rows, most):
         values = column.take(min(most, rows - first))
         values = values.reshape(len(values), -1)
@@ -163,10 +177,13 @@ def _summary(name: str, column: Column, last: Array, most: int) -> Summary:
             whole = whole and bool((values == values.round()).all())
         bounded = values if vector else values[:, :0]
         extremes += _bounds(bounded)
+        zero.append(np.asarray(~values.any(axis=1)))
+        sample.append(bounded[kept[first : first + most]].astype(float))
         if len(stepped := bounded[~last[first : first + most]]):
             inner += _bounds(stepped)
     low, high = _bounds(np.array(extremes))
-    return Summary(column.shape[1:], column.dtype, whole, low, high, _bounds(np.array(inner)))
+    rest = _bounds(np.array(inner)), np.concatenate(zero), np.concatenate(sample)
+    return Summary(column.shape[1:], column.dtype, whole, low, high, *rest)
 
 
 def _bounds(rows: Array) -> tuple[Array, Array]:

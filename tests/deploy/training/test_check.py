@@ -21,25 +21,17 @@ def test_a_check_trains_inline_and_leaves_only_each_domains_view(tmp_path):
     status, out, _ = command("train", REACHER, *keys, "--check", "--out", tmp_path)
     assert status == 0
     assert "pa-cqm made 20 updates" in out
-    assert "Warning" not in out
     paths = sorted(tmp_path.iterdir())
     assert len(paths) == 15
     assert paths[0].name == "00-train-workshop.png"
     assert len({np.asarray(Image.open(path)).tobytes() for path in paths}) == 15
 
 
-def test_views_and_warnings_come_before_the_method_is_refused(tmp_path):
-    blind = {"task.camera_target": [0, 0, 9], "task.camera_position": [0, 0, 1], "method": "cqm"}
-    findings = []
-    with pytest.raises(InputError, match="cqm needs"):
-        findings.extend(check(load_experiment(REACHER, QUICK | blind), tmp_path))
-    assert "goals look just as their starts do" in findings[1]
+def test_views_come_before_the_refusal_of_a_camera_that_sees_nothing_move(tmp_path):
+    blind = {"task.camera_target": [0, 0, 9], "task.camera_position": [0, 0, 1]}
+    with pytest.raises(InputError, match="sees nothing move"):
+        list(check(load_experiment(REACHER, QUICK | blind), tmp_path))
     assert len(list(tmp_path.glob("*.png"))) == 15
-
-
-def test_a_scene_in_which_nothing_is_repainted_gets_a_warning(tmp_path):
-    findings = check(load_experiment(REACHER, {"task.table": [], "task.objects": []}), tmp_path)
-    assert "all domains look alike" in [next(findings), next(findings)][1]
 
 
 def test_a_task_without_pictures_is_checked_and_writes_nothing(tmp_path):

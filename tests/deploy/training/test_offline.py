@@ -27,7 +27,9 @@ def data(tmp_path):
 
 
 def test_a_task_scores_what_its_data_taught_and_no_actor_runs(data, tmp_path, no_report):
-    keys = MAZE | {"task.dataset": str(data), "budget.steps_per_update": 1e6}
+    (tmp_path / "floor.txt").write_text(".....\n" * 5)
+    keys = MAZE | {"task.maze": str(tmp_path / "floor.txt")}
+    keys |= {"task.dataset": str(data), "budget.steps_per_update": 1e6}
     plan = make_plan(load_experiment("point-maze", keys))
     roles = {at.role: at.count for at in plan_demands(plan, gpus=False)}
     assert roles == {"shard": 2, "learner": 1, "actor": 0, "evaluator": 1}

@@ -1,6 +1,8 @@
+import gc
 import pickle
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from farreach.config.load import load_experiment, parse_overrides
 from farreach.core.policy import Collection
 from farreach.core.rollout import Grant
 from farreach.deploy.training.identity import identity, require_same
+from farreach.envs.gym.loading import maker
 from farreach.trained.evaluator import Trial
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -69,11 +72,64 @@ def test_a_pair_gives_the_same_episode_whatever_ran_before():
     assert np.array_equal(rollout(used)[0].observation, rollout(task())[0].observation)
 
 
-def test_a_reset_that_ignores_its_seed_is_warned_of(caplog):
-    task()
-    assert not caplog.text
-    task("task.kwargs.unseeded=true")
-    assert "Slider-v0 gave another start or goal for the same seed" in caplog.text
+def test_episodes_whose_resets_ignore_the_seed_are_binned_as_they_were_played():
+    trial = Trial(task("task.kwargs.unseeded=true", "task.kwargs.clock=2"), 300, seed=0)
+    outcomes = trial.run(straight)
+    bins = trial.bins("train", [outcomes])
+    assert outcomes.distance.min() >= 0.1
+    assert sum(bin["episodes"] for bin in bins) == 300
+    assert {bin["success"] for bin in bins if bin["high"] <= 0.25} - {None} == {1}
+    assert {bin["success"] for bin in bins if bin["low"] >= 0.5} - {None} == {0}
+
+
+@pytest.mark.slow
+def test_latents_of_different_states_are_not_compared(tmp_path):
+    keys = {"task.gym_id": f"{ENVS}:Slider-v0", "runtime": "inline", "budget.updates": 2}
+    keys |= {"budget.warmup_steps": 200, "evaluation.episodes": 4, "evaluation.interim": 0}
+    keys |= parse_overrides(["task.kwargs.unseeded=true", f"task.domains=[{TWINS}]"])
+    first, second = farreach.train("gym", keys, out=tmp_path).evaluation["domains"]
+    assert (first["ler"], second["ler"], second["probe"]) == (0, None, None)
+
+
+def test_a_goal_that_moves_is_followed_and_scored_where_it_is():
+    moving = task("task.kwargs.goal_jumps_at=1")
+    outcomes = Trial(moving, 40, 0).run(straight)
+    assert outcomes.success.all()
+    assert outcomes.error.max() < 0.1
+
+    policy = SimpleNamespace(towards=lambda goals, rng: straight(goals))
+    made, _ = Actor(moving, policy, Collection(), 20, seed=0).collect(Grant(0, (0,)))
+    last = made.achieved[0, np.cumsum(made.lengths + 1) - 1]
+    assert made.lengths.max() < 20
+    assert np.linalg.norm(last - made.desired[0], axis=1).max() < 0.1
+
+
+def test_a_goal_that_is_replaced_as_it_is_reached_counts():
+    renewed = task("task.kwargs.respawns=true", "task.success_radius=0.1")
+    assert Trial(renewed, 20, 0).run(straight).success.all()
+
+
+def test_mujoco_environments_draw_their_own_textures_and_outlive_one_another():
+    def colour(env):
+        return env.reset(seed=0)[0]["observation"].mean(axis=(0, 1))
+
+    make = maker(f"{ENVS}:IceRink-v0", {})
+    red, blue, green = (make({"colour": each}) for each in ("1 0 0", "0 0 1", "0 1 0"))
+    before = [colour(env) for env in (red, blue, green)]
+    assert [colour(env).argmax() for env in (red, blue, green)] == [0, 2, 1]
+    blue.close()
+    del blue
+    gc.collect()
+    assert np.array_equal([colour(red), colour(green)], before[::2])
+
+
+@pytest.mark.parametrize(("memory", "unstable"), [("1M", False), ("60K", True)])
+def test_a_mujoco_environment_that_runs_out_of_memory_is_unstable(
+    memory, unstable, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)  # MuJoCo logs its warning to a file
+    rink = task(f"task.gym_id={ENVS}:IceRink-v0", f"task.kwargs={{pile: 12, memory: {memory}}}")
+    assert Trial(rink, 2, 0).run(lambda goals: np.ones_like).unstable.tolist() == [unstable] * 2
 
 
 def test_every_episode_is_binned_and_none_starts_at_its_goal():

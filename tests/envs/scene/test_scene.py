@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from farreach.actors.soundness import require_sound
 from farreach.config.load import load_experiment
 from farreach.core.errors import InputError
 from farreach.envs.scene import archive
+from tests.outside_envs import falling_boxes
 
 SCENE = """<mujoco>
   <compiler meshdir="../meshes" texturedir="textures"/>
@@ -193,6 +195,20 @@ def test_diverged_physics_is_flagged(folder, monkeypatch):
     monkeypatch.chdir(folder)  # MuJoCo logs its warning to a file
     simulation = started(experiment(folder, observation="state").build_task(), 2)[1]
     assert simulation.step(np.array([[np.nan, 0], [0, 0]])).unstable.tolist() == [True, False]
+
+
+@pytest.mark.parametrize("memory", ["30K", "45K", "60K", "90K"])
+def test_a_full_arena_is_unstable_and_is_refused_before_training(folder, monkeypatch, memory):
+    def crowded(memory):
+        boxes = falling_boxes(12, floor=-0.3)
+        scene = f'{boxes}</worldbody><size memory="{memory}"/><option gravity="0 0 -9"/><worldbody>'
+        chosen = experiment(folder, ("<!--world-->", scene), observation="state")
+        return chosen.build_task()
+
+    monkeypatch.chdir(folder)  # MuJoCo logs its warning to a file
+    require_sound(crowded("1M"), "unseen", aligned=False)
+    with pytest.raises(InputError, match=r"8 of 8 episodes.*<size memory"):
+        require_sound(crowded(memory), "unseen", aligned=False)
 
 
 def test_a_scene_saved_on_windows_is_the_same_task(folder):

@@ -79,6 +79,14 @@ def test_the_unused_last_action_may_be_zero_where_the_task_takes_no_zero(tmp_pat
         fit([0, 2, 1])
 
 
+@pytest.mark.parametrize("actions", [[1.0, 2, 0, 0, 0], [1, 2, 0, 0, 0]])
+def test_bounds_come_from_the_actions_that_were_taken(tmp_path, actions):
+    np.savez(tmp_path / "a.npz", observations=np.eye(5), actions=actions, terminals=[0, 0, 1, 1, 1])
+    spec = read(tmp_path / "a.npz")[1]
+    ends = np.array([0, spec.action_size - 1] if spec.discrete else [-1.0, 1.0])
+    assert spec.in_units(ends).tolist() == [1, 2]
+
+
 def test_pictures_and_goals_of_their_own_are_kept(tmp_path):
     arrays = walks(episodes=2)
     pictures = np.random.default_rng(0).integers(256, size=(22, 4, 4, 3), dtype=np.uint8)
