@@ -20,6 +20,7 @@ from farreach.core.task import Array
 from farreach.core.user_code import Source
 from farreach.envs.gym.drawing import separate_viewers
 from farreach.envs.gym.own_package import OwnPackage, own_package, registering
+from farreach.envs.rendering.context import lend_backend
 
 Env = gymnasium.Env[Any, Any]
 Distance = Callable[[Array, Array], float]
@@ -37,6 +38,7 @@ _OWN_FILES = (
 def maker(gym_id: str, inputs: Mapping[str, bytes]) -> Callable[[Mapping[str, Any]], Env]:
     """A function of keyword arguments."""
     module, _, name = gym_id.rpartition(":")
+    lend_backend()  # before any of its code runs: a library may choose how to draw when imported
     package, module = _package_of(module, inputs)
 
     def find() -> EnvSpec:

@@ -17,7 +17,6 @@ from farreach.envs.gym.config import GymConfig, GymDomain
 from farreach.envs.gym.contract import Goal, Sight
 from farreach.envs.gym.loading import Env, blamed, distance_function, maker
 from farreach.envs.gym.simulation import ATTEMPTS, GymSimulation, Rules, Stock, begin
-from farreach.envs.rendering.context import lend_backend
 
 _BATCH = 32  # environments at a time in evaluation; a MuJoCo one takes over 10 MB
 _SURVEY = 40  # resets by which the bins are chosen
@@ -85,7 +84,6 @@ class GymTask:
         with self._borrowed(domain) as env:
             if "rgb_array" not in env.metadata.get("render_modes", ()):
                 return None
-        lend_backend()
         kwargs = self._config.kwargs | self._domains[domain].kwargs
         env = self._make(kwargs | {"render_mode": "rgb_array"})
 

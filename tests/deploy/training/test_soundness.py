@@ -38,6 +38,7 @@ def with_data(folder, source, arrays, *words):
     return planned(source, f"task.dataset={folder}/a.npz", *words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "verb",
     [
@@ -57,6 +58,7 @@ def test_every_way_to_train_refuses_domains_that_all_look_the_same(verb, tmp_pat
     assert not list(tmp_path.rglob("run.json"))
 
 
+@pytest.mark.slow
 def test_one_held_out_domain_that_was_trained_in_is_enough():
     with pytest.raises(InputError, match="again looks just as the training domain dusk"):
         slider("skew-fit", DAY, DUSK, "{name: again, kwargs: {shade: 99}}")
@@ -137,8 +139,9 @@ def test_the_preset_ogbench_assumes_no_maze_and_knows_the_walls_of_the_one_given
 @pytest.mark.parametrize("mark", ["terminals", "timeouts"])
 def test_marks_that_are_the_other_way_round_are_refused(tmp_path, mark, steps):
     arrays = walks(steps=steps)
+    arrays |= {"terminals": np.zeros_like(arrays["terminals"])} | {mark: ~arrays["terminals"]}
     with pytest.raises(InputError, match=r"would lose \d+ of its \d+ rows.*other way round"):
-        with_data(tmp_path, "dataset", arrays | {mark: ~arrays["terminals"]})
+        with_data(tmp_path, "dataset", arrays)
 
 
 def test_padding_is_left_out_if_it_is_marked_and_refused_if_not(tmp_path):
@@ -155,6 +158,7 @@ def test_waiting_at_the_origin_is_not_padding(tmp_path):
     assert with_data(tmp_path, "dataset", arrays).survey.steps == 400
 
 
+@pytest.mark.slow
 def test_a_run_that_began_before_it_could_be_refused_goes_on(
     tmp_path, monkeypatch, no_report, caplog
 ):
@@ -169,6 +173,7 @@ def test_a_run_that_began_before_it_could_be_refused_goes_on(
         farreach.train("point-maze", keys, out=tmp_path / "new", resume=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("checkpointed", [True, False])
 def test_a_run_with_wider_bounds_resumes_in_one_set_of_units(
     tmp_path, monkeypatch, no_report, checkpointed
@@ -195,6 +200,7 @@ def test_a_run_with_wider_bounds_resumes_in_one_set_of_units(
     assert_identical(whole, resumed)
 
 
+@pytest.mark.slow
 def test_an_evaluation_in_other_domains_is_checked_too(tmp_path, no_report):
     keys = {"runtime": "inline", "budget.updates": 2, "budget.warmup_steps": 200}
     keys |= {"evaluation.episodes": 2, "evaluation.interim": 0}
