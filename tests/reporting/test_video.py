@@ -54,7 +54,7 @@ def untrained_film(monkeypatch, tmp_path):
         monkeypatch.setitem(gymnasium.registry, name, spec)
     monkeypatch.setattr(video_files, "frame", lambda pictures, title, status: (pictures, status))
     monkeypatch.setattr(video_files, "gif", list)
-    monkeypatch.setattr("farreach.envs.gym.task.lend_backend", lambda: None)  # it sets MUJOCO_GL
+    monkeypatch.setattr("farreach.envs.gym.loading.lend_backend", lambda: None)  # it sets MUJOCO_GL
 
     def make(preset, keys):
         experiment = load_experiment(preset, keys | {"evaluation.episodes": 1})
