@@ -37,6 +37,8 @@ def differences(agent, exported, observations, goals):
     names = list(exported.contract["outputs"])
     given = {"observation": observations, "goal": goals}
     got = dict(zip(names, exported.session.run(names, given), strict=True))
+    if agent.samples:  # two draws cannot be compared, so the likeliest actions are
+        got["action"] = agent.spec.in_units(got["probabilities"].argmax(axis=1))
     with torch.no_grad():
         codes = agent.encode(tensor(observations)), agent.encode_goal(tensor(goals))
         own = {"action": agent.spec.in_units(agent.act(*codes).numpy())}
@@ -51,8 +53,6 @@ def from_units(spec, actions):
     """Simulations take actions as a run has them, and convert them for the environment."""
     if not spec.action_low:
         return actions
-    if spec.discrete:
-        return actions - int(spec.action_low[0])
     low, high = np.array([spec.action_low, spec.action_high], np.float32)
     return 2 * (actions - low) / (high - low) - 1
 
@@ -77,7 +77,17 @@ def measure(name, run):
 
         return act
 
+    chance = np.random.default_rng(0)  # the noise with which torch draws
+
     def by_onnx(goals):
+        def drawn(observations):
+            given = {"observation": observations, "goal": goals}
+            (chances,) = exported.session.run(["probabilities"], given)
+            with np.errstate(divide="ignore"):
+                return (np.log(chances) + chance.gumbel(size=chances.shape)).argmax(axis=1)
+
+        if agent.samples:
+            return drawn
         return lambda observations: from_units(agent.spec, exported(observations, goals)[0])
 
     def by_nudged_torch(goals):

@@ -16,23 +16,16 @@ import onnxruntime
 
 class Policy:
     def __init__(self, path, seed=0):
+        onnxruntime.set_seed(seed)  # a policy with discrete actions draws them
         self.session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
         self.contract = json.loads(self.session.get_modelmeta().custom_metadata_map["farreach"])
-        self.rng = np.random.default_rng(seed)
 
     def __call__(self, observations, goals):
         """For a batch of raw observations and goals: the actions, and the learned distances."""
-        inputs, outputs = self.contract["inputs"], self.contract["outputs"]
+        inputs = self.contract["inputs"]
         given = {"observation": observations, "goal": goals}
         given = {name: np.asarray(values, inputs[name]["dtype"]) for name, values in given.items()}
-        got = dict(zip(outputs, self.session.run(list(outputs), given), strict=True))
-        if "probabilities" not in got:
-            return got["action"], got["distance"]
-        # A policy that always took its likeliest action could pace between two cells for ever.
-        with np.errstate(divide="ignore"):
-            scores = np.log(got["probabilities"])
-        drawn = (scores + self.rng.gumbel(size=scores.shape)).argmax(axis=1)
-        return outputs["action"]["low"] + drawn, got["distance"]
+        return self.session.run(["action", "distance"], given)
 
 
 if __name__ == "__main__":

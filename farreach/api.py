@@ -9,13 +9,15 @@ from farreach.actors.soundness import require_sound
 from farreach.config.experiment import Experiment
 from farreach.config.keys import flatten
 from farreach.config.load import load_experiment
+from farreach.config.stored import Stored
 from farreach.core.errors import InputError
 from farreach.core.threads import torch_threads
 from farreach.deploy.training.driver import drive
-from farreach.rundir import checkpoints
+from farreach.rundir import checkpoints, finished
 from farreach.rundir.output import write_file
 from farreach.rundir.run import FORMAT, Run
 from farreach.trained.evaluator import Evaluator
+from farreach.trained.facts import training_facts
 
 PathName = str | PathLike[str]
 Overrides = Mapping[str, Any] | None
@@ -36,30 +38,43 @@ def train(
     return drive(load_experiment(source, overrides), out, resume)
 
 
-def resume(run: PathName, overrides: Overrides = None) -> Run:
-    """Continue a run from its newest checkpoint and its durable log."""
-    return train(Run(Path(run)).config_path, overrides, out=run, resume=True)
+def resume(
+    run: PathName, overrides: Overrides = None, *, salvage: bool = False, trust_code: bool = False
+) -> Run:
+    """Continue a run from its newest checkpoint and its durable log.
+
+    With `salvage`, what is lost of either is made again. Here and in every function that opens a
+    run, the Python that it holds is run only if this user trained it, or with `trust_code`.
+    """
+    stored = Stored(Run(Path(run))).verified(with_result=False)
+    return drive(stored.experiment(overrides, trust_code), run, True, salvage=salvage)
 
 
 def evaluate(
-    run: PathName, overrides: Overrides = None, *, video: PathName | None = None
+    run: PathName,
+    overrides: Overrides = None,
+    *,
+    video: PathName | None = None,
+    trust_code: bool = False,
 ) -> dict[str, Any]:
-    """Evaluate a run's newest checkpoint, in the form of `evaluation.json`.
+    """Evaluate a run's final weights, or until then its newest, in the form of `evaluation.json`.
 
     `overrides` may change `evaluation.*` keys, and `task.*` keys that keep the task's shapes.
     Nothing is written but `video`, an .mp4 or a .gif of some of the episodes.
     """
-    opened = Run(Path(run))
+    stored = Stored(Run(Path(run))).verified()
     for key in flatten(overrides or {}):
         if not key.startswith(("evaluation.", "task.")):
             raise InputError(f"An evaluation takes evaluation.* and task.* keys, and not {key}.")
-    experiment = load_experiment(opened.config_path, overrides)
+    experiment = stored.experiment(overrides, trust_code)
+    checkpoint = finished.weights(stored.run)
+    # Weights alone cannot tell these, and another task must not.
+    facts = {"training_pairs": (stored.run.evaluation or {}).get("training_pairs")}
     if any(key.startswith(("task.", "evaluation.held_out")) for key in flatten(overrides or {})):
+        facts |= training_facts(stored, experiment, trust_code)
         require_sound(experiment.build_task(), experiment.config.evaluation.held_out, aligned=False)
     path = None if video is None else Path(video).expanduser()
-    result = _evaluate(experiment, checkpoints.require_newest(opened.path), path)
-    # A fact of the training, as `env_steps` is, which weights alone cannot tell.
-    return result | {"training_pairs": (opened.evaluation or {}).get("training_pairs")}
+    return _evaluate(experiment, checkpoint, path) | facts
 
 
 def _evaluate(
@@ -83,7 +98,12 @@ def _evaluate(
     return {"format": FORMAT} | experiment.heading | at | measures
 
 
-def report(*runs: PathName, out: PathName | None = None, figures: PathName | None = None) -> Path:
+def report(
+    *runs: PathName,
+    out: PathName | None = None,
+    figures: PathName | None = None,
+    trust_code: bool = False,
+) -> Path:
     """Write one run's report, or a comparison of several runs or of a sweep's folder.
 
     `figures` is a folder for each plot as PDF and SVG, and the numbers as CSV.
@@ -106,10 +126,13 @@ def report(*runs: PathName, out: PathName | None = None, figures: PathName | Non
         raise InputError(f"The report is a web page, so --out must end in .html, unlike {path}.")
     if alone:
         run = Run(folder)
-        experiment = load_experiment(run.config_path)
-        checkpoint = checkpoints.require_newest(run.path)
-        evaluation = run.evaluation or _evaluate(experiment, checkpoint)
-        page = report_page(run, experiment, checkpoint.learner.policy_weights, evaluation)
+        experiment = Stored(run).verified().experiment(trust_code=trust_code)
+        result, checkpoint = run.evaluation, finished.weights(run)
+        evaluation = result or _evaluate(experiment, checkpoint)
+        weights = checkpoint.learner.policy_weights
+        page = report_page(run, experiment, weights, evaluation, final=result is not None)
+        if run.evaluation != result:  # its driver has finished meanwhile, and writes this page too
+            return report(*runs, out=out, figures=figures, trust_code=trust_code)
         pooled = pools([comparing.result_of(run, evaluation)])
     else:
         page, pooled = comparing.compare(found)

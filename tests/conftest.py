@@ -40,6 +40,13 @@ def _no_skip_in_ci(report):
     return report
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state(tmp_path_factory):
+    """Where training marks its code as trusted, in place of the home directory."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+    os.environ.pop("FARREACH_TRUST_CODE", None)
+
+
 @pytest.fixture
 def start_redis(tmp_path):
     """Starts real Redis servers, with any further options."""

@@ -199,8 +199,8 @@ def _runs(alike: Sequence[Pool]) -> Section:
     ]
     return Section(
         "What was pooled",
-        "Runs are pooled only if their configs and input files differ in nothing but the seed, "
-        "the name and how they were deployed.",
+        "Runs are pooled only if their configs, input files and code differ in nothing but the "
+        "seed, the name and how they were deployed.",
         table=Table(["Experiment", "Seeds", "Left out", "Runs"], rows, names=4),
     )
 

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from contextlib import closing
 from os import PathLike
 
+from farreach.config.code_digest import require_current
 from farreach.config.experiment import Experiment
+from farreach.config.stored import Stored
 from farreach.core import machine
 from farreach.core.errors import InputError, Interrupted
 from farreach.core.threads import torch_threads
@@ -15,11 +17,12 @@ from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.launch import check_placement, open_runtime
 from farreach.deploy.training import offline, recovery
 from farreach.deploy.training.coordinator import Coordinator
+from farreach.deploy.training.identity import require_same_result
 from farreach.deploy.training.plan import Plan, make_plan
 from farreach.deploy.training.run_writer import RunWriter
 from farreach.deploy.training.signals import stop_request
 from farreach.replay.log.records import Log
-from farreach.rundir import checkpoints
+from farreach.rundir import checkpoints, finished
 from farreach.rundir.destination import destination, local_path
 from farreach.rundir.run import Run
 
@@ -35,12 +38,14 @@ def drive(
     resume: bool,
     watcher: Watcher | None = None,
     report: bool = True,
+    salvage: bool = False,
 ) -> Run:
     if resume and out is None:
         raise InputError("--resume needs to know the run: give its directory as --out.")
     plan = make_plan(experiment, local_path(out) if resume and out else None)
     experiment, config = plan.experiment, plan.experiment.config
     check_placement(plan)
+    require_current(experiment)
     server = recovery.redis_server(config)
     with closing(Exporter(config.metrics)) as exporter:
 
@@ -52,17 +57,16 @@ def drive(
 
         path = destination(out, f"{config.task_name}-{experiment.choice.short_name}")
         with closing(RunWriter(path, experiment, resume)) as writer:
-            checkpoint = checkpoints.newest(path)
-            result = Run(path).evaluation if checkpoint else None
+            checkpoint, result = recovery.standing(path, salvage)
             if result and result["updates"] >= config.budget.updates:
+                require_same_result(Stored(Run(path)), experiment)
                 logger.info("%s is finished. Raise budget.updates to train it further.", path)
                 writer.open_tensorboard()
             else:
                 _train(plan, writer, recovery.open_log(server, writer), checkpoint, watch)
-                result = None
                 if server:
                     logger.info("%s", server.how_to_free(writer.id))
-            if report and (result is None or not Run(path).report_path.exists()):
+            if report and not Run(path).has_final_report:
                 _report(experiment, writer)
         exporter.linger()
     return Run(path)
@@ -84,8 +88,7 @@ def _train(
         tally, limiter = recovery.recover_offline(config, checkpoint, plan.survey)
     else:
         tally, limiter = recovery.recover(config, checkpoint, log.contents())
-    writer.shelve_result(updates)
-    writer.begin()
+    writer.begin(updates)
     logger.info("Run directory: %s", writer.path)
     if controller := plan.experiment.controller:
         logger.info("Controller: %s", controller)
@@ -116,7 +119,7 @@ def _train(
 def _report(experiment: Experiment, writer: RunWriter) -> None:
     from farreach.reporting.run_page import render_report  # matplotlib takes a second to import
 
-    run, weights = Run(writer.path), checkpoints.require_newest(writer.path).learner.policy_weights
+    run, weights = Run(writer.path), finished.weights(Run(writer.path)).learner.policy_weights
     with torch_threads(1):
         page = render_report(run, experiment, weights, run.evaluation or {})
     writer.write(run.report_path.name, page.encode())

@@ -1,39 +1,17 @@
 """The keys that make a run what it is, and that resuming therefore may not change."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from typing import Any
 
+from farreach.config import stored
 from farreach.config.experiment import Experiment
-from farreach.config.keys import flatten
+from farreach.config.keys import flatten, within
 from farreach.config.upgrade import upgraded
 from farreach.core.errors import InputError
 
-_FIXED = ("method", "task.", "seed", "agent.", "budget.steps_per_update", "budget.warmup_steps")
-
 
 def identity(experiment: Experiment) -> dict[str, Any]:
-    """A file counts by its content, wherever it lies and whatever its name."""
-
-    def digested(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: digested(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return [digested(inner) for inner in value]
-        if isinstance(value, str) and value in experiment.inputs:
-            return (
-                f"a file with SHA-256 {hashlib.sha256(experiment.inputs[value]).hexdigest()[:16]}"
-            )
-        file, _, name = value.partition(":") if isinstance(value, str) else ("", "", "")
-        return f"{name} in {digested(file)}" if file in experiment.inputs else value
-
-    keys = flatten(json.loads(json.dumps(experiment.document())))
-    if digest := keys.pop("task.dataset_sha256", None):
-        keys["task.dataset"] = f"a file with SHA-256 {digest[:16]}"
-    for file in experiment.choice.files:
-        keys["method"] = f"{experiment.choice.short_name} in {digested(file)}"
-    return {key: digested(keys[key]) for fixed in _FIXED for key in keys if key.startswith(fixed)}
+    return stored.identity(flatten(experiment.document()), experiment.inputs)
 
 
 def require_same(manifest: Mapping[str, Any], experiment: Experiment) -> None:
@@ -48,10 +26,23 @@ def require_same(manifest: Mapping[str, Any], experiment: Experiment) -> None:
         recorded |= {f"agent.{key}": now[f"agent.{key}"] for key in idle}
     elif not alike:
         recorded = {key: at for key, at in recorded.items() if not key.startswith("agent.")}
-    added = {key: None for key in now if key.startswith(("task.kwargs.", "task.dataset"))}
+    added = {key: None for key in now if within(key, stored.OPTIONAL)}
     for key, before in (added | dict(recorded)).items():
         if now.get(key) != before:
             raise InputError(
                 f"Cannot resume with another {key}: the run has {before!r}, and this is "
                 f"{now.get(key)!r}. Restore it, or train anew with another --out."
             )
+
+
+def require_same_result(run: stored.Stored, experiment: Experiment) -> None:
+    """A finished run that gets no more updates keeps its result, so no key can change that."""
+    had, now = run.result_keys, stored.chosen(flatten(experiment.document()), stored.BEHIND_RESULT)
+    for key in (key for key in now if had.get(key, now[key]) != now[key]):
+        remedy = "Restore it, or raise budget.updates to train further."
+        if within(key, ["evaluation"]):
+            remedy = f"To score its weights that way, run `farreach eval DIR {key}={now[key]}`."
+        raise InputError(
+            f"{run.run.path} is finished, with {key}={had[key]}, so {now[key]} would have no "
+            f"effect. {remedy}"
+        )

@@ -1,9 +1,11 @@
 """Opens a run's durable log, and works out from it and the checkpoint where the run stands."""
 
+import logging
 import os
+import shlex
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from farreach.config.schema import Config
 from farreach.core.errors import InputError
@@ -15,10 +17,14 @@ from farreach.replay.datasets.npz import Survey
 from farreach.replay.limiter import RateLimiter
 from farreach.replay.log.file_log import FileLog
 from farreach.replay.log.records import Contents, Log
+from farreach.rundir import checkpoints, finished, manifest
 from farreach.rundir.checkpoints import Checkpoint
+from farreach.rundir.run import Run
 
 if TYPE_CHECKING:
     from farreach.replay.log.redis_log import Server
+
+logger = logging.getLogger(__name__)
 
 
 def redis_server(config: Config) -> "Server | None":
@@ -44,6 +50,41 @@ def discard_log(config: Config, run: Path) -> None:
     shutil.rmtree(run / "log", ignore_errors=True)
     if (run / "run.json").exists() and (server := redis_server(config)):
         server.discard(run_id(run))
+
+
+def standing(path: Path, salvage: bool) -> tuple[Checkpoint | None, dict[str, Any] | None]:
+    """The checkpoint to go on from, and the result if it is that checkpoint's."""
+    if not (path / "config.yaml").exists():
+        return None, None
+    run = Run(path)
+    result = run.evaluation
+    if checkpoint := finished.evaluated(run):
+        return checkpoint, result
+    if checkpoint := checkpoints.newest(path, below=result["updates"] if result else None):
+        if result:
+            words = "The final weights are missing, damaged or replaced. Training from update %d."
+            logger.warning(words, checkpoint.learner.updates)
+        return checkpoint, None
+    if result or _had_checkpoint(run):
+        lost = f"No checkpoint in {path / 'checkpoints'} is whole, though the run had saved one."
+        if not salvage:
+            again = f"train the weights from the start with {how_to_salvage(path)}"
+            raise InputError(f"{lost} Restore one, or {again}.")
+        logger.warning("%s The weights are lost, and are trained from the start.", lost)
+    return None, None
+
+
+def how_to_salvage(run: Path) -> str:
+    return f"`farreach resume {shlex.quote(str(run))} --salvage`"
+
+
+def _had_checkpoint(run: Run) -> bool:
+    if checkpoints.any_saved(run.path):
+        return True
+    if (recorded := manifest.read(run.path).get("checkpointed")) is not None:
+        return bool(recorded)
+    # 0.1.0 did not record it, but saved one after each evaluation and resumed only from one.
+    return any(each["kind"] in ("evaluation", "resume") and each["updates"] for each in run.metrics)
 
 
 def recover_offline(

@@ -1,22 +1,30 @@
 """A run directory, for the driver that holds its lease."""
 
 import json
+import logging
 import os
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from farreach.config import stored
+from farreach.config.code_digest import code_of
 from farreach.config.experiment import FORMAT as CONFIG_FORMAT
 from farreach.config.experiment import Experiment
+from farreach.config.keys import flatten
 from farreach.core import extras, machine
 from farreach.core.errors import InputError, RunError
 from farreach.deploy.monitoring.tensorboard_logger import TensorBoardLogger
 from farreach.deploy.training.identity import identity, require_same
-from farreach.rundir import checkpoints
+from farreach.rundir import checkpoints, finished, manifest, trust
 from farreach.rundir.lease import Lease
-from farreach.rundir.run import FORMAT, Run, read_record
+from farreach.rundir.manifest import Stretch
+from farreach.rundir.run import FORMAT, Run
+
+logger = logging.getLogger(__name__)
 
 _OWN_NAMES = ("config.yaml", "run.json", "metrics.jsonl", "evaluation.json", "report.html")
 _OWN_FOLDERS = ("checkpoints", "inputs", "log")
@@ -27,18 +35,17 @@ def _json(record: Mapping[str, Any], indent: int | None = None) -> bytes:
 
 
 def run_id(path: Path) -> str:
-    return str(read_record((path / "run.json").read_bytes(), path / "run.json")["id"])
+    return str(manifest.read(path)["id"])
 
 
 def recorded(path: Path, experiment: Experiment, resume: bool) -> dict[str, Any] | None:
     """The `run.json` of a run to continue, or None for a new one. Refuses to overwrite anything."""
-    manifest = path / "run.json"
-    if resume and manifest.exists():
-        record = read_record(manifest.read_bytes(), manifest)
+    if (path / manifest.NAME).exists():
+        if not resume:
+            raise InputError(f"{path} already holds a run. Choose another --out, or add --resume.")
+        record = manifest.read(path)
         require_same(record, experiment)
         return record
-    if manifest.exists():
-        raise InputError(f"{path} already holds a run. Choose another --out, or add --resume.")
     if taken := [name for name in (*_OWN_NAMES, *_OWN_FOLDERS) if (path / name).exists()]:
         raise InputError(f"{path} has a {taken[0]} that a run would overwrite. Use another --out.")
     return None
@@ -51,6 +58,7 @@ class RunWriter:
         if experiment.config.metrics.tensorboard:
             extras.require("tensorboard", "metrics.tensorboard")
         self._journal: int | None = None
+        self._finished = False
         self._tensorboard: TensorBoardLogger | None = None
         try:
             self.lease = Lease(path, experiment.config.supervision.lease_seconds)
@@ -68,15 +76,33 @@ class RunWriter:
             "name": self.name,
             "versions": machine.versions(),
             "hardware": machine.hardware(),
-            "config_format": CONFIG_FORMAT,
-            "identity": identity(experiment),
+            "history": [],
+            "checkpointed": False,
         }
         self.id: str = self._manifest["id"]
 
-    def begin(self) -> None:
-        """Write what describes the run. From here on, the directory holds one."""
-        if not self.resumed:
-            self.write("run.json", _json(self._manifest, indent=2))
+    def begin(self, updates: int = 0) -> None:
+        """Write what describes the run, which trains on from `updates` and has no result now."""
+        values, inputs = flatten(self._experiment.document()), self._experiment.inputs
+        history = self._history()
+        latest = Stretch(updates, stored.chosen(values, stored.SHAPING), code_of(self._experiment))
+        if history and history[-1].code not in (None, latest.code):
+            logger.warning("The code has changed. The run records both versions, and goes on.")
+        if (self.path / "config.yaml").exists():
+            with self._explained():
+                if shelf := finished.shelve(Run(self.path), self.lease.stage):
+                    logger.info("The result so far is kept in %s.", shelf)
+                checkpoints.prune(self.path, self.lease.stage, updates)
+        for reference in stored.code_references(values):
+            if file := stored.file_of(reference, inputs):
+                trust.remember(self.id, inputs[file])
+        self._manifest.pop("result", None)
+        self._record(
+            config_format=CONFIG_FORMAT,
+            identity=identity(self._experiment),
+            history=[asdict(each) for each in manifest.continued(history, latest)],
+            checkpointed=updates > 0,
+        )
         for name, content in self._experiment.files().items():
             self.write(name, content)
         # A new file, so that an earlier driver that wakes appends to one that is gone.
@@ -107,19 +133,23 @@ class RunWriter:
                 self._tensorboard.add({"kind": kind, **record})
 
     def save_checkpoint(self, checkpoint: checkpoints.Checkpoint) -> None:
+        if self._finished:  # the evaluated one stays, byte for byte
+            return
         keep = self._experiment.config.checkpoints.keep
         with self._explained():
             checkpoints.save(checkpoint, self.path, self.lease.stage, keep)
+        if not self._manifest["checkpointed"]:
+            self._record(checkpointed=True)
 
     def save_evaluation(self, evaluation: Mapping[str, Any]) -> None:
+        keys = stored.chosen(flatten(self._experiment.document()), stored.BEHIND_RESULT)
+        with self._explained():
+            digest = checkpoints.digest(checkpoints.path_of(self.path, evaluation["updates"]))
+            if (page := self.path / "report.html").exists():  # of the run when it was under way
+                self.lease.stage.remove(page)
+        self._record(result={"checkpoint_sha256": digest, "keys": keys})
         self.write("evaluation.json", _json(evaluation, indent=2))
-
-    def shelve_result(self, updates: int) -> None:
-        """A finished run is trained further: keep its result under another name."""
-        for name in ("report.html", "evaluation.json"):
-            with suppress(FileNotFoundError):
-                self.write(f"earlier/{updates}-{name}", (self.path / name).read_bytes())
-                self.lease.stage.remove(self.path / name)
+        self._finished = True
 
     def close(self) -> None:
         if self._journal is not None:
@@ -128,6 +158,16 @@ class RunWriter:
             with suppress(OSError):  # `note` has flushed every event, or has said why not
                 self._tensorboard.close()
         self.lease.release()
+
+    def _history(self) -> list[Stretch]:
+        if "history" in self._manifest:
+            return [Stretch(**each) for each in self._manifest["history"]]
+        begun = (self.path / "config.yaml").exists()
+        return stored.Stored(Run(self.path)).history if begun else []
+
+    def _record(self, **fields: Any) -> None:
+        self._manifest |= fields
+        self.write(manifest.NAME, _json(self._manifest, indent=2))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -16,3 +16,7 @@ Overrides = Annotated[
 Verbose = Annotated[
     bool, typer.Option("--verbose", help="Also log each worker's process and each stored rollout.")
 ]
+TrustCode = Annotated[
+    bool,
+    typer.Option("--trust-code", help="Run the Python that the run holds, whoever trained it."),
+]

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import farreach
-from farreach.cli.arguments import Overrides, RunDirectory
+from farreach.cli.arguments import Overrides, RunDirectory, TrustCode
 from farreach.registry import METHODS, PRESETS, STUDIES, TASKS
 
 
@@ -37,14 +37,17 @@ def evaluate(
         Path | None,
         typer.Option(metavar="FILE", help="Also film some episodes, as an .mp4 or a .gif."),
     ] = None,
+    trust_code: TrustCode = False,
 ) -> None:
-    """Evaluate a run's newest checkpoint. The run's own result is left as it is."""
+    """Evaluate a run's weights again. The run's own result is left as it is."""
     import rich
 
     from farreach.analysis.results.summary import summary
     from farreach.config.load import parse_overrides
 
-    evaluation = farreach.evaluate(directory, parse_overrides(overrides or []), video=video)
+    evaluation = farreach.evaluate(
+        directory, parse_overrides(overrides or []), video=video, trust_code=trust_code
+    )
     if as_json:
         print(json.dumps(evaluation, indent=2, allow_nan=False))
     else:
@@ -63,14 +66,16 @@ def report(
         Path | None,
         typer.Option(metavar="DIR", help="Also write each plot as PDF and SVG, and CSV files."),
     ] = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Write a run's report, or compare several runs across methods and seeds."""
-    print(farreach.report(*directories, out=out, figures=figures))
+    print(farreach.report(*directories, out=out, figures=figures, trust_code=trust_code))
 
 
 def export(
     directory: RunDirectory,
     out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
+    trust_code: TrustCode = False,
 ) -> None:
-    """Write the policy and the distance of a run's newest checkpoint as ONNX."""
-    print(farreach.export(directory, out))
+    """Write a run's policy and its distance as ONNX."""
+    print(farreach.export(directory, out, trust_code=trust_code))

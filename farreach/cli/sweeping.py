@@ -44,10 +44,11 @@ def sweep(
     from farreach.sweep.runner import run_cells
 
     folder = local_path(out or f"runs/sweep-{Path(source).stem}")
-    cells = grid_cells(source, overrides or [], folder)
-    if index is not None and index >= len(cells):
-        raise InputError(f"--index is from 0 to {len(cells) - 1} for this sweep, not {index}.")
-    plans = check(cells)
+    with live_log():
+        cells = grid_cells(source, overrides or [], folder)
+        if index is not None and index >= len(cells):
+            raise InputError(f"--index is from 0 to {len(cells) - 1} for this sweep, not {index}.")
+        plans = check(cells)
     chosen = dict(enumerate(cells))
     if index is not None:
         chosen, plans = {index: cells[index]}, check([cells[index]])

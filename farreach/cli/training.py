@@ -1,13 +1,16 @@
 """`farreach train` and `farreach resume`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farreach.cli.arguments import Overrides, RunDirectory, Source, Verbose
+from farreach.cli.arguments import Overrides, RunDirectory, Source, TrustCode, Verbose
 from farreach.core.errors import InputError
 from farreach.rundir.run import Run
+
+if TYPE_CHECKING:
+    from farreach.config.experiment import Experiment
 
 
 def train(
@@ -30,30 +33,48 @@ def train(
     verbose: Verbose = False,
 ) -> None:
     """Train an agent, evaluate it by distance and write its report."""
+    from farreach.config.load import load_experiment, parse_overrides
+
     if check:
         _check(source, overrides, out, resume)
     else:
-        _train(source, overrides, out, resume, verbose)
+        _train(load_experiment(source, parse_overrides(overrides or [])), out, resume, verbose)
 
 
-def resume(directory: RunDirectory, overrides: Overrides = None, verbose: Verbose = False) -> None:
+def resume(
+    directory: RunDirectory,
+    overrides: Overrides = None,
+    salvage: Annotated[
+        bool,
+        typer.Option("--salvage", help="Keep what is whole, say what is lost, and make it again."),
+    ] = False,
+    trust_code: TrustCode = False,
+    verbose: Verbose = False,
+) -> None:
     """Continue a run from its checkpoint and its replay."""
-    _train(Run(directory).config_path, overrides, directory, True, verbose)
+    from farreach.config.load import parse_overrides
+    from farreach.config.stored import Stored
+
+    stored = Stored(Run(directory)).verified(with_result=False)
+    experiment = stored.experiment(parse_overrides(overrides or []), trust_code)
+    _train(experiment, directory, True, verbose, salvage)
 
 
 def _train(
-    source: str | Path, words: list[str] | None, out: str | Path | None, resume: bool, verbose: bool
+    experiment: "Experiment",
+    out: str | Path | None,
+    resume: bool,
+    verbose: bool,
+    salvage: bool = False,
 ) -> None:
     import rich
 
     from farreach.analysis.results.summary import summary
-    from farreach.config.load import load_experiment, parse_overrides
     from farreach.deploy.monitoring.progress import live_view
     from farreach.deploy.training.driver import drive
 
-    experiment = load_experiment(source, parse_overrides(words or []))
     with live_view(verbose) as watcher:
-        run = drive(experiment, out, resume, watcher)
+        run = drive(experiment, out, resume, watcher, salvage=salvage)
     rich.print(summary(run.evaluation or {}))
     print(f"Report: {run.report_path}")
 

@@ -14,9 +14,10 @@ from farreach.analysis.pages.run_sections import (
 from farreach.analysis.results.tables import NO_ENVIRONMENT, headline
 from farreach.config import inputs, yaml_text
 from farreach.config.experiment import Experiment
+from farreach.config.stored import Stored
 from farreach.core.task import Array
 from farreach.reporting.sections import behaviour, perception
-from farreach.rundir.run import Run, read_record
+from farreach.rundir.run import UNFINISHED, Run, read_record
 from farreach.trained.evaluator import Evaluator
 
 
@@ -27,9 +28,13 @@ def render_report(
 
 
 def report_page(
-    run: Run, experiment: Experiment, weights: Mapping[str, Array], evaluation: Mapping[str, Any]
+    run: Run,
+    experiment: Experiment,
+    weights: Mapping[str, Array],
+    evaluation: Mapping[str, Any],
+    final: bool = True,
 ) -> Page:
-    """`evaluation` is the final kind, of these weights."""
+    """`evaluation` is the final kind, of these weights. With `final`, it is the run's own."""
     config, origin = experiment.config, run.path / "run.json"
     about = read_record(inputs.read_file(origin, "the run's record"), origin)
     with styled():
@@ -46,15 +51,21 @@ def report_page(
         if key in evaluation:
             facts.append(f"{evaluation[key]:,} {what}")
     notices = [] if experiment.has_environment else [NO_ENVIRONMENT]
-    if evaluation.get("updates", 0) < config.budget.updates:
+    if not final or evaluation.get("updates", 0) < config.budget.updates:
         notices.append(
-            f"This run has not finished its {config.budget.updates:,} updates. "
+            f"{UNFINISHED} its {config.budget.updates:,} updates and their evaluation. "
             "The page shows its latest checkpoint."
         )
+    stored = Stored(run)
+    if earlier := "; ".join(f"{key} was {values}" for key, values in stored.earlier.items()):
+        notices.append(f"Unlike a run that had this configuration from the start: {earlier}.")
+    if len(stored.codes) > 1:
+        notices.append("The code changed while this run was trained.")
+    code = [f"Code of {name}: {digest}" for at in stored.codes for name, digest in at.items()]
     versions = (f"{package} {version}" for package, version in about["versions"].items())
     listings = {
         "Configuration": yaml_text.dump(experiment.document()),
-        "Hardware and package versions": "\n".join([about["hardware"], *versions]),
+        "Hardware and package versions": "\n".join([about["hardware"], *versions, *code]),
     }
     subtitle = " · ".join(facts)
     return Page(about["name"], subtitle, chapters, headline(evaluation), notices, listings)

@@ -1,5 +1,6 @@
 """Checkpoints: one safetensors file each, with a checksum, and nothing pickled."""
 
+import hashlib
 import json
 import logging
 import zlib
@@ -23,6 +24,7 @@ from farreach.rundir.run import read_record
 logger = logging.getLogger(__name__)
 
 FORMAT = 2
+_DAMAGE = (safetensors.SafetensorError, KeyError, OSError)
 
 
 @dataclass(frozen=True)
@@ -46,32 +48,61 @@ def save(checkpoint: Checkpoint, run: Path, stage: Stage, keep: int) -> None:
         arrays["goals"] = np.ascontiguousarray(learner.goals)
     arrays["record"] = np.frombuffer(json.dumps(record | {"format": FORMAT}).encode(), np.uint8)
     arrays["checksum"] = np.array([_checksum(arrays)])
-    path = run / "checkpoints" / f"{learner.updates:010d}.safetensors"
+    path = path_of(run, learner.updates)
     path.parent.mkdir(exist_ok=True)
     stage.write(path, safetensors.numpy.save(arrays))
-    # One that is named as newer than this is damaged, or the run would have resumed from it.
-    sound = [each for each in _paths(run) if each <= path]
+    prune(run, stage, learner.updates, keep)
+
+
+def prune(run: Path, stage: Stage, updates: int, keep: int | None = None) -> None:
+    """One that is named as newer than `updates` is unsound, or the run would have resumed there."""
+    sound = [each for each in _paths(run) if each <= path_of(run, updates)]
     for stale in set(_paths(run)) - set(sound[:keep]):
         stage.remove(stale)
 
 
-def newest(run: Path) -> Checkpoint | None:
-    """The newest that is whole; None if the run has none. Raises `InputError` if none is whole."""
-    paths = _paths(run)
-    for path in paths:
+def path_of(run: Path, updates: int) -> Path:
+    return run / "checkpoints" / f"{updates:010d}.safetensors"
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def at(run: Path, updates: int, sha256: str | None = None) -> Checkpoint | None:
+    """None unless it is there and whole, and has this digest."""
+    path = path_of(run, updates)
+    with suppress(*_DAMAGE):
+        if sha256 in (None, digest(path)) and (found := _read(path)).learner.updates == updates:
+            return found
+    return None
+
+
+def newest(run: Path, below: int | None = None) -> Checkpoint | None:
+    """The newest that is whole, of those with fewer updates than `below`; None if there is none."""
+    for path in _paths(run):
         try:
-            return _read(path)
-        except (safetensors.SafetensorError, KeyError, OSError) as error:
+            if below is None or path < path_of(run, below):
+                return _read(path)
+        except _DAMAGE as error:
             logger.warning("Checkpoint %s is damaged (%s); trying the one before.", path, error)
-    if paths:
-        raise InputError(f"Every checkpoint in {paths[0].parent} is damaged. Restore one.")
     return None
 
 
 def require_newest(run: Path) -> Checkpoint:
     if checkpoint := newest(run):
         return checkpoint
+    if any_saved(run):
+        raise InputError(
+            f"Every checkpoint in {run / 'checkpoints'} is damaged. Restore one, or train the "
+            "weights again with `farreach resume --salvage`."
+        )
     raise InputError(f"{run} has no checkpoint yet. Let it train, or `farreach resume` it.")
+
+
+def any_saved(run: Path) -> bool:
+    return bool(_paths(run))
 
 
 def stored_spec(run: Path) -> TaskSpec | None:

@@ -8,6 +8,8 @@ from typing import Any
 from farreach.core.errors import InputError
 
 FORMAT = 1  # of `metrics.jsonl`, `evaluation.json` and `run.json`
+UNFINISHED = "This run has not finished"  # how the notice on such a page starts, in every release
+_HEAD_BYTES = 2**15  # of a page, within which its notices lie
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ class Run:
     @property
     def report_path(self) -> Path:
         return self.path / "report.html"
+
+    @property
+    def has_final_report(self) -> bool:
+        """False too for a page that was made before the run had its result."""
+        if not self.report_path.is_file():
+            return False
+        with self.report_path.open("rb") as page:
+            return f'"notice">{UNFINISHED}'.encode() not in page.read(_HEAD_BYTES)
 
     @property
     def evaluation(self) -> dict[str, Any] | None:

@@ -11,7 +11,7 @@ from farreach.analysis.pages.page import Panel, Section
 from farreach.analysis.results.findings import Findings, Measures
 from farreach.analysis.results.numbers import surviving
 from farreach.analysis.results.tables import number
-from farreach.config.load import load_experiment
+from farreach.config.stored import Stored
 from farreach.core.streams import stream
 from farreach.core.task import Array
 from farreach.envs.grid.task import Grid
@@ -33,7 +33,7 @@ KEYS = {
 
 def _exact_errors(run: Run) -> Measures:
     """Of the critic that InfoNCE would learn from endless walks, and of half its distances."""
-    experiment = load_experiment(run.config_path)
+    experiment = Stored(run).experiment()
     task, scoring = Grid(experiment.config.task, experiment.inputs), experiment.config.evaluation
     cells = np.argwhere(task.floor_plan() == FLOOR)[:, ::-1]
     moves = (task.true_distance(cells[:, None], cells) == 1) / task.spec.action_size

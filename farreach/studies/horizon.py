@@ -7,7 +7,7 @@ from farreach.analysis.figures import plots
 from farreach.analysis.figures.canvas import AMBER, BLUE, GREEN, INK, PINK, RED, svg
 from farreach.analysis.pages.page import Panel, Section
 from farreach.analysis.results.findings import Findings, Measures
-from farreach.config.load import load_experiment
+from farreach.config.stored import Stored
 from farreach.rundir.run import Run
 from farreach.studies import invariance
 from farreach.studies.study import Study, Variant
@@ -50,7 +50,7 @@ def _variant(name: str, keys: dict[str, str], colour: str, marker: str, line: st
 
 def _measures(run: Run) -> Measures:
     """With each bin's mean learned distance for a true step, as a share of the nearest bin's."""
-    experiment, policy = load_experiment(run.config_path), load(run)
+    experiment, policy = Stored(run).experiment(), load(run)
     task, scoring = experiment.build_task(), experiment.config.evaluation
     scales = [
         float(policy.distance(pairs.start, pairs.goal).mean() / pairs.distance.mean())

@@ -132,7 +132,7 @@ class Reproduction:
         return changed
 
     def _notices(self, missing: Sequence[Mapping[str, Any]]) -> list[str]:
-        notices = [QUICK] if self._quick else []
+        notices = [*([QUICK] if self._quick else []), *self._folder.notices()]
         if changed := self._changed():
             words = ", ".join(f"{key}={value}" for key, value in changed.items())
             notices.append(f"These runs differ from the study's own in {words}.")

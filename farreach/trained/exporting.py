@@ -26,13 +26,15 @@ FORMAT = 1  # of the contract
 OPSET = 18
 
 
-def export(run: Run | str | os.PathLike[str], out: str | os.PathLike[str]) -> Path:
-    """Write the policy and the distance of a run's newest checkpoint as one ONNX file."""
+def export(
+    run: Run | str | os.PathLike[str], out: str | os.PathLike[str], *, trust_code: bool = False
+) -> Path:
+    """Write the policy and the distance that `load` gives as one ONNX file."""
     path = Path(out).expanduser()
     if path.suffix.lower() != ".onnx":
         raise InputError(f"--out must end in .onnx, unlike {path}.")
     extras.require("onnx", "Exporting")
-    agent, checkpoint = restore(run)
+    agent, checkpoint = restore(run, trust_code)
     write_file(path, to_onnx(agent, checkpoint.method, checkpoint.learner.updates))
     return path
 
@@ -121,15 +123,15 @@ def _contract(agent: Agent) -> dict[str, Any]:
     else:
         low, high = spec.action_low or [-1.0] * size, spec.action_high or [1.0] * size
         action = {"shape": ["batch", size], "dtype": "float32", "low": low, "high": high}
+    how = "drawn by `probabilities`" if agent.samples else "the best action"
     outputs = {
-        "action": action | {"meaning": "the best action, in the environment's units"},
+        "action": action | {"meaning": f"{how}, in the environment's units"},
         "distance": {"shape": ["batch"], "dtype": "float32", "meaning": "the learned distance"},
     }
     if agent.samples:
-        meaning = "of each action from `low` up; the policy was evaluated by drawing from them"
         outputs["probabilities"] = {
             "shape": ["batch", size],
             "dtype": "float32",
-            "meaning": meaning,
+            "meaning": "of each action from `low` up",
         }
     return {"inputs": {"observation": observation, "goal": goal}, "outputs": outputs}

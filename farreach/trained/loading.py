@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from farreach.config import keys
 from farreach.config.method_choice import MethodChoice
+from farreach.config.stored import Stored
 from farreach.config.upgrade import upgraded_agent
 from farreach.core.errors import InputError
 from farreach.core.policy import Policy
@@ -15,7 +16,7 @@ from farreach.core.task import Array, TaskSpec
 from farreach.core.user_code import split
 from farreach.learners.base.agent import Agent
 from farreach.registry import METHODS
-from farreach.rundir import checkpoints
+from farreach.rundir import checkpoints, finished, trust
 from farreach.rundir.run import Run
 
 
@@ -74,18 +75,27 @@ class TrainedPolicy:
         return values, values.shape[: -len(shape)]
 
 
-def load(run: Run | str | PathLike[str]) -> TrainedPolicy:
-    """The policy of a run's newest checkpoint, on the CPU. It runs a user's method file."""
-    agent, checkpoint = restore(run)
+def load(run: Run | str | PathLike[str], *, trust_code: bool = False) -> TrainedPolicy:
+    """The policy of a run's final weights, or until then of its newest, on the CPU.
+
+    A method file that the run holds is run only if this user trained it, or with `trust_code`.
+    """
+    agent, checkpoint = restore(run, trust_code)
     return TrainedPolicy(agent, checkpoint.spec)
 
 
-def restore(run: Run | str | PathLike[str]) -> tuple[Agent, checkpoints.Checkpoint]:
-    path = Run(Path(run)).path
-    checkpoint = checkpoints.require_newest(path)
+def restore(
+    run: Run | str | PathLike[str], trust_code: bool = False
+) -> tuple[Agent, checkpoints.Checkpoint]:
+    opened = Run(Path(run))
+    checkpoint = finished.weights(opened)
     if checkpoint.method not in METHODS and not split(checkpoint.method):
         raise InputError(f"This release has no method {checkpoint.method!r}. Upgrade farreach.")
-    method = MethodChoice.read(checkpoint.method, path).load()
+    choice = MethodChoice.read(checkpoint.method, opened.path)
+    if source := choice.source:
+        Stored(opened).verified(with_result=False)
+        trust.require(opened.path, Path(source.file), source.content, trust_code)
+    method = choice.load()
     agent = checkpoint.agent
     if checkpoint.format == 1:
         agent = upgraded_agent(checkpoint.method, agent, checkpoint.spec)

@@ -20,13 +20,15 @@ class Graph(nn.Module):
         return observation, torch.zeros(batch, *spec.goal_shape)
 
     def forward(self, observation: Tensor, goal: Tensor) -> tuple[Tensor, ...]:
-        """The best action and the distance; then, if the agent samples, each action's chance."""
+        """The action and the distance; then, if the agent samples, each action's chance."""
         agent = self.agent
         codes = agent.encode(observation), agent.encode_goal(goal)
         if not agent.samples:
             return self._in_units(agent.act(*codes)), agent.gap(*codes)
         logits = agent.logits(*codes)
-        return self._in_units(logits.argmax(dim=1)), agent.gap(*codes), logits.softmax(dim=1)
+        uniform = torch.rand_like(logits).clamp(1e-30, 1 - 1e-7)  # so that the noise is finite
+        drawn = (logits - (-uniform.log()).log()).argmax(dim=1)  # Gumbel-max
+        return self._in_units(drawn), agent.gap(*codes), logits.softmax(dim=1)
 
     def _in_units(self, actions: Tensor) -> Tensor:
         """The twin of `TaskSpec.in_units`."""

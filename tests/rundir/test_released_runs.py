@@ -48,6 +48,12 @@ RUNS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def trusted(monkeypatch):
+    """Some hold a method or an environment, and were not trained here."""
+    monkeypatch.setenv("FARREACH_TRUST_CODE", "1")
+
+
 @functools.cache
 def contents(release):
     return lzma.decompress((RELEASED / f"{release}.tar.xz").read_bytes())
@@ -158,11 +164,38 @@ def test_a_finished_run_is_reported_and_compared(tmp_path, finished_run):
     assert "cqm" in farreach.report(run, finished_run, out=tmp_path / "both.html").read_text()
 
 
-def test_a_sweep_finds_its_cells_finished_and_they_are_compared(tmp_path):
+def test_it_pools_with_a_new_seed_and_the_page_says_that_its_code_is_unknown(tmp_path, no_report):
+    old = unpack("0.1.0", "cqm-finished", tmp_path)
+    new = farreach.train(old / "config.yaml", {"seed": 9}, out=tmp_path / "new").path
+    page, (pool,) = comparing.compare([old, new])
+    assert pool.seeds == [0, 9]
+    (notice,) = page.notices
+    assert ("no digest of its code" in notice, notice.endswith(f": {old}.")) == (True, True)
+
+    # As the release left a run that it had trained further.
+    (old / "earlier").mkdir()
+    (old / "earlier/30-evaluation.json").touch()
+    pools = comparing.compare([old, new])[1]
+    assert pools[0].differences == {"budget.updates before": "30 until update 30"}
+
+
+def test_its_result_keeps_its_weights_when_it_is_trained_further(tmp_path, no_report):
+    run = unpack("0.1.0", "cqm-finished", tmp_path)
+    result, expected = farreach.Run(run).evaluation, np.load(run / "expected.npz")
+    farreach.resume(run, {"budget.updates": 50})
+    distances = farreach.load(run / "earlier/40").distance(
+        expected["observation"], expected["goal"]
+    )
+    assert distances == pytest.approx(expected["distance"], rel=1e-3)
+    assert farreach.Run(run / "earlier/40").evaluation == result
+
+
+def test_a_sweep_finds_its_cells_finished_and_they_are_compared(tmp_path, monkeypatch):
+    monkeypatch.delenv("FARREACH_TRUST_CODE")
     sweep = unpack("0.1.0-more", "sweep", tmp_path)
     before = {path: path.stat().st_mtime_ns for path in sweep.glob("seed-*/**/*")}
-    status, out, _ = command("sweep", sweep / "experiment.yaml", "seed=0,1", "--out", sweep)
-    assert (status, out.count("finished")) == (0, 2)
+    status, out, err = command("sweep", sweep / "experiment.yaml", "seed=0,1", "--out", sweep)
+    assert (status, out.count("finished"), "no digest of its code" in err) == (0, 2, True)
     assert {path: path.stat().st_mtime_ns for path in sweep.glob("seed-*/**/*")} == before
     assert "sac" in farreach.report(sweep).read_text()
 

@@ -65,7 +65,7 @@ def test_a_part_of_a_study_shows_what_is_there_and_what_is_missing(toy, tmp_path
         run = shutil.copytree(finished_run, tmp_path / f"runs/{seed}")
         config, evaluation = run / "config.yaml", finished_run.evaluation
         config.write_text(config.read_text().replace("\nseed: 0", f"\nseed: {seed}"))
-        evaluation["bins"][0]["success"] = value
+        evaluation["seed"], evaluation["bins"][0]["success"] = seed, value
         (run / "evaluation.json").write_text(json.dumps(evaluation))
     part = ["--only", "small", "--seeds", "0"]
     status, out, err = command("reproduce", "toy", *part, "--out", tmp_path)

@@ -145,6 +145,14 @@ def test_a_dry_run_numbers_the_cells_and_writes_nothing(tmp_path):
     assert "batch-size-32-seed-0" in out.splitlines()[2]
 
 
+def test_a_long_dry_run_shows_its_progress(tmp_path, monkeypatch):
+    monkeypatch.setattr("farreach.sweep.cells.PROGRESS_SECONDS", 0)
+    status, _, err = sweep(tmp_path, "seed=0,1,2", "--dry-run")
+    assert status == 0
+    assert "Reading the cells: 2 of 3." in err
+    assert "Checking the cells: 1 of 3." in err
+
+
 @pytest.mark.parametrize(
     ("keys", "gib", "gpus", "fit"),
     [

@@ -98,7 +98,6 @@ def assert_equal_to_torch(session, agent):
         assert ((low <= got["action"]) & (got["action"] <= high)).all()
         if spec.discrete:
             assert got["probabilities"].sum(axis=1) == pytest.approx(1, abs=1e-5)
-            assert (got["action"] == low + got["probabilities"].argmax(axis=1)).all()
             noise = np.random.default_rng(1).gumbel(size=got["probabilities"].shape)
             drawn = agent.towards(given["goal"], np.random.default_rng(1))(given["observation"])
             assert ((np.log(got["probabilities"] + 1e-38) + noise).argmax(axis=1) == drawn).all()
@@ -112,6 +111,22 @@ def test_onnx_runtime_equals_torch_at_any_batch_size_and_keeps_the_contract(case
     content = to_onnx(agent, CASES[case][0], 0)
     assert b".py" not in content
     assert_equal_to_torch(onnxruntime.InferenceSession(content), agent)
+
+
+def test_a_discrete_action_is_drawn_as_in_evaluation_and_repeats_by_its_seed(tmp_path):
+    agent, file = shaken("cmd1", CHOICES, SMALL), tmp_path / "policy.onnx"
+    file.write_bytes(to_onnx(agent, "cmd1", 0))
+    given = {name: rows.repeat(20_000, axis=0) for name, rows in inputs(CHOICES, 1).items()}
+    session = onnxruntime.InferenceSession(file)
+    first, second = (session.run(["action"], given)[0] for _ in range(2))
+    evaluated = TrainedPolicy(agent, CHOICES).act(*given.values())
+    shares = [np.bincount(actions + 1, minlength=3) / 20_000 for actions in (first, evaluated)]
+    assert shares[1].max() < 0.9
+    assert shares[0] == pytest.approx(shares[1], abs=0.03)
+    assert (first != second).any()
+    example = runpy.run_path(str(EXAMPLE))["Policy"]
+    draws = [example(file, seed)(*given.values())[0].tolist() for seed in (1, 1, 2)]
+    assert draws[0] == draws[1] != draws[2]
 
 
 def test_the_command_writes_one_file_that_the_example_drives_without_torch(finished_run, tmp_path):

@@ -115,6 +115,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before_and_says_so(
     finished_run, tmp_path, caplog
 ):
     run = shutil.copytree(finished_run, tmp_path / "run")
+    (run / "evaluation.json").unlink()
     older, newer = sorted((run / "checkpoints").iterdir())
     content = bytearray(newer.read_bytes())
     content[len(content) // 2] ^= 1
@@ -130,7 +131,7 @@ def test_a_finished_run_is_left_alone_or_extended_with_its_result_kept(finished_
     run = shutil.copytree(finished_run, tmp_path / "run")
     assert farreach.train("point-maze", MAZE, out=run, resume=True).metrics == finished_run.metrics
     assert farreach.resume(run, {"budget.updates": 50}).evaluation["updates"] == 50
-    kept = (run / "earlier/40-evaluation.json").read_bytes()
+    kept = (run / "earlier/40/evaluation.json").read_bytes()
     assert kept == (finished_run.path / "evaluation.json").read_bytes()
 
 
