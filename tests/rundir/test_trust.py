@@ -32,6 +32,7 @@ def ran(monkeypatch, tmp_path):
             del sys.modules[name]
         return bool(os.environ.pop("RAN", ""))
 
+    ask()
     return ask
 
 
