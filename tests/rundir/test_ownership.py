@@ -48,7 +48,7 @@ def test_a_silent_driver_is_taken_over_and_nothing_of_it_can_write_again(tmp_pat
     new.begin()
     for write in (
         old.lease.check,
-        lambda: old.save_evaluation({}),
+        lambda: old.save_evaluation({"updates": 1}),
         lambda: shard.insert(labelled(0, [2])),
     ):
         with pytest.raises(RunError, match="taken"):
