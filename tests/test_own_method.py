@@ -78,6 +78,7 @@ def weights(run):
     ]
 
 
+@pytest.mark.slow
 def test_the_example_trains_on_the_example_maze_and_outlives_its_file(file, tmp_path):
     assert len(file.read_text().splitlines()) < 80
     settings = OWN_MAZE | {"method": f"{file}:SoftCap", "evaluation.interim": 0}
@@ -91,6 +92,7 @@ def test_the_example_trains_on_the_example_maze_and_outlives_its_file(file, tmp_
     assert farreach.load(run).distance([1, 1], [5, 1]) > 0
 
 
+@pytest.mark.slow
 def test_a_head_alone_is_the_policys_distance(file, tmp_path):
     file.write_text(file.read_text().replace("mrn(x, y, parts=4)", "(x - y).abs().sum(-1)"))
     run = farreach.train("point-maze", MAZE | {"method": f"{file}:SoftCap"}, out=tmp_path / "a")
@@ -125,6 +127,7 @@ def test_it_takes_the_presets_values_for_the_method_that_it_extends(file):
     assert own.config.budget == parent.config.budget != other.config.budget
 
 
+@pytest.mark.slow
 def test_a_changed_file_is_another_run(file, tmp_path):
     def paths():
         words = [f"method={file}:SoftCap", "agent.cap=100,400"]

@@ -4,12 +4,15 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.tiny import MAZE, words
 
 ROOT = Path(__file__).parent.parent
 CODE = ("farreach", "envs", "actors", "replay", "learners", "analysis", "deploy")
 
 
+@pytest.mark.slow
 def test_a_wheel_built_from_the_sdist_has_every_file_under_one_name_and_trains(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for name in CODE:

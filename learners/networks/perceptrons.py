@@ -36,7 +36,8 @@ class Perceptrons(nn.Module):
         for weight, bias in hidden:
             values = torch.baddbmm(bias, values, weight).relu_()
         # On a CPU, a product with few columns takes up to seven times as long as its transpose.
-        return torch.baddbmm(last_bias.mT, last.mT, values.mT).mT
+        turned = (each.transpose(1, 2) for each in (last_bias, last, values))
+        return torch.baddbmm(*turned).transpose(1, 2)
 
     def first(self) -> Callable[[Array], Array]:
         """`self(inputs)[0]` for actors. On their small batches NumPy takes half of torch's time."""

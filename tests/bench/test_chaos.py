@@ -59,6 +59,7 @@ def test_a_full_schedule_has_every_kind_of_fault():
     assert (len(faults), set(faults)) == (26, {*WORKER_FAULTS, *others})
 
 
+@pytest.mark.long
 @pytest.mark.timeout(500)
 def test_a_run_survives_a_short_schedule_with_no_episode_lost_or_doubled(tmp_path):
     if not shutil.which("redis-server"):

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from farreach.bench import learner
 from farreach.bench.recording import record
 from farreach.config.load import load_experiment
@@ -16,6 +18,7 @@ for row in measure(pathlib.Path(sys.argv[1]), "cpu", seconds=0.01):
 """
 
 
+@pytest.mark.slow
 def test_saved_batches_run_with_torch_and_numpy_alone(tmp_path):
     plan = make_plan(load_experiment("reach", REACH))
     learner.save(tmp_path / "batches.npz", "pa-sf", plan.recipe, record(plan))

@@ -14,6 +14,7 @@ def test_the_bottleneck_is_whoever_the_learners_wait_for(limiter, replay, expect
     assert bottleneck(waits) == expected
 
 
+@pytest.mark.slow
 def test_each_count_gets_its_figures_for_collection_and_training_apart(tmp_path, no_report):
     settings = MAZE | {"actors.count": 2, "budget.updates": 100}
     study = Study("point-maze", settings, ["collection", "training"], ["actors"], 1, 0.5, target=0)

@@ -54,6 +54,7 @@ def test_pinning_is_undone():
     assert cores() == before
 
 
+@pytest.mark.long
 def test_the_command_writes_ratios_under_their_names(tmp_path):
     brief = ["--repeats", 1, "--seconds", 0.01, "--out", tmp_path]
     assert command("bench", "speed", "--row", "actor", "--row", "sac", *brief)[0] == 0
@@ -91,10 +92,12 @@ def test_all_three_sides_of_the_actor_row_have_the_same_physics():
     assert seen == pytest.approx(states[:, -1], abs=1e-2)
 
 
+@pytest.mark.slow
 def test_replay_is_drawn_from_by_both_peers():
     assert_measured(replay.measure(BRIEF, transitions=20_000), "replay/sb3", "replay/torchrl")
 
 
+@pytest.mark.slow
 def test_stable_baselines_has_our_networks_and_makes_as_many_updates_a_step():
     experiment = load_experiment("point-maze", sac.SETTINGS | {"budget.warmup_steps": 400})
     model = sb3.sac(experiment.config).learn(416)
@@ -105,6 +108,7 @@ def test_stable_baselines_has_our_networks_and_makes_as_many_updates_a_step():
         assert second == pytest.approx(first, rel=0.02)  # it is also given the achieved goal
 
 
+@pytest.mark.slow
 def test_the_all_pairs_head_holds_no_tensor_of_pairs_by_coordinates():
     rows = mrn.measure(BRIEF, batches=(64,))
     assert_measured(rows, "mrn/broadcast")
@@ -115,17 +119,20 @@ def test_the_all_pairs_head_holds_no_tensor_of_pairs_by_coordinates():
     assert mrn.peak_bytes(lambda: torch.empty(1000).sum()) == pytest.approx(4000, abs=64)
 
 
+@pytest.mark.long
 def test_sac_runs_on_ray_beside_rllib_which_leaves_nothing_in_the_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert_measured(sac.measure_on_ray(BRIEF), "sac/rllib")
     assert not (tmp_path / "ray_results").exists()
 
 
+@pytest.mark.long
 def test_the_learner_is_timed_on_ray_and_in_memory(monkeypatch):
     monkeypatch.setattr(learner, "cores", lambda: [cores()[0], cores()[-1]])  # one will do
     assert_measured(learner.measure(BRIEF), "learner/limit")
 
 
+@pytest.mark.long
 def test_a_rival_that_never_arrives_has_no_time_and_trained_for_its_whole_allowance(monkeypatch):
     monkeypatch.setattr(race, "HANDICAP", 0.1)
     monkeypatch.setattr(race, "RIVALS", ("qrl", "sb3"))

@@ -35,6 +35,7 @@ def test_list_has_a_line_for_everything(farreach):
     assert [name for name, _ in lines] == [*PRESETS, *TASKS, *METHODS, *STUDIES]
 
 
+@pytest.mark.slow
 def test_train_prints_the_table_and_keeps_a_whole_run(farreach, tmp_path):
     status, out, err = farreach("train", "point-maze", *words(MAZE), "--out", tmp_path)
     assert status == 0
@@ -74,6 +75,7 @@ def test_bad_input_exits_2_with_one_message_and_writes_nothing(
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_neither_train_nor_eval_overwrites_a_run(farreach, finished_run, tmp_path):
     run = shutil.copytree(finished_run, tmp_path / "run")
     before = contents(run)
@@ -94,6 +96,7 @@ def test_a_users_own_config_in_out_is_not_overwritten(farreach, tmp_path):
     assert "config.yaml that a run would overwrite" in err
 
 
+@pytest.mark.slow
 def test_report_writes_one_run_or_a_comparison(farreach, finished_run, tmp_path):
     other = shutil.copytree(finished_run, tmp_path / "other")
     for name, runs in (("one.html", [other]), ("two.html", [other, finished_run.path])):

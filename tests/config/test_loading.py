@@ -110,7 +110,7 @@ def test_a_bad_override_is_refused_by_name(word, message):
         ),
         ("preset: point-maze\nactors:\n\tcount: 2\n", "line 3"),
         ("preset: point-maze\nseed: true\n", "seed: should be a number"),
-        ("preset: point-maze\nformat: 2\n", "Upgrade farreach"),
+        ("preset: point-maze\nformat: 3\n", "Upgrade farreach"),
         ("preset: point-maze\nseed: !!python/object/apply:os.getpid []\n", "not valid YAML"),
     ],
 )

@@ -81,6 +81,7 @@ TEXT = st.text() | st.sampled_from(SPELLINGS) | st.text("0189:._-+exo\n\t ")
 SCALARS = TEXT | st.integers() | st.floats(allow_nan=False) | st.booleans() | st.none()
 
 
+@pytest.mark.slow
 @given(st.dictionaries(TEXT, SCALARS | st.lists(SCALARS, max_size=3), max_size=4))
 def test_whatever_was_stored_reads_back(document):
     assert yaml_text.parse(yaml_text.dump(document).encode(), "config.yaml") == document

@@ -52,6 +52,7 @@ def test_relaxation_alone_takes_the_same_walks_to_far_goals(train):
         farreach.evaluate(relaxed, {"task.maze": "winding"})
 
 
+@pytest.mark.slow
 def test_cqm_learns_discrete_actions(train):
     run = train("cqm", {"budget.updates": 400, "agent.batch_size": 64})
     assert min(successes(run)) > 0.8

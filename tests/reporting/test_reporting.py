@@ -129,6 +129,7 @@ class Decoding(Still):
         return np.full_like(pictures, domain)
 
 
+@pytest.mark.slow
 def test_a_picture_report_shows_domains_latents_and_an_animation(monkeypatch, tmp_path):
     monkeypatch.setattr(evaluator, "PROBE_STATES", 20)
     monkeypatch.setattr(sections, "LATENT_STATES", 20)

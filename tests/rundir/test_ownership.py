@@ -9,6 +9,7 @@ import pytest
 
 from farreach.config.load import load_experiment
 from farreach.core.errors import InputError, RunError
+from farreach.deploy.training.plan import make_plan
 from farreach.deploy.training.recovery import open_log
 from farreach.deploy.training.run_writer import RunWriter
 from farreach.replay.shard import Shard
@@ -35,7 +36,8 @@ def test_a_live_driver_keeps_its_run_and_a_released_one_is_free_at_once(tmp_path
 
 
 def test_a_silent_driver_is_taken_over_and_nothing_of_it_can_write_again(tmp_path):
-    experiment = load_experiment("point-maze", {"supervision.lease_seconds": 0.5})
+    short = {"supervision.lease_seconds": 0.5}
+    experiment = make_plan(load_experiment("point-maze", short)).experiment
     old = RunWriter(tmp_path, experiment, resume=False)
     old.begin()
     old.note("train", {"updates": 1})
@@ -61,7 +63,7 @@ def test_a_silent_driver_is_taken_over_and_nothing_of_it_can_write_again(tmp_pat
 
 
 def test_a_half_written_line_is_not_joined_to_the_next(tmp_path):
-    experiment = load_experiment("point-maze")
+    experiment = make_plan(load_experiment("point-maze")).experiment
     for updates in (1, 2):
         writer = RunWriter(tmp_path, experiment, resume=True)
         writer.begin()

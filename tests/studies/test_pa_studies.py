@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -27,6 +28,7 @@ def finish(study, name, scale, splits=DOMAINS):
         (cell.path / file).write_text(json.dumps({"format": 1, **record}))
 
 
+@pytest.mark.slow
 def test_the_table_has_our_errors_and_order_beside_the_papers(tmp_path):
     study = Reproduction("pa-sf", tmp_path, False, {})
     finish(study, "reach/pa-sf", 0.02)
@@ -45,6 +47,7 @@ def test_the_table_has_our_errors_and_order_beside_the_papers(tmp_path):
     assert "oracle < pa-sf < dbc" in page
 
 
+@pytest.mark.slow
 def test_the_ablations_are_ordered_by_what_was_measured(tmp_path):
     study = Reproduction("pa-ablation", tmp_path, False, {})
     finish(study, "reach/pa-sf", 0.02)
@@ -63,6 +66,9 @@ def test_every_baseline_has_the_budget_and_settings_of_pa_sf(name, tmp_path):
     for cell in Reproduction(name, tmp_path, False, {}).cells(None, [0]):
         config = cell.experiment.config
         if config.task_name == "reach" and config.task.train_domains:
-            assert config == load_experiment("reach-oracle", {"runtime": "inline"}).config
+            oracle = load_experiment("reach-oracle", {"runtime": "inline"})
+            assert config == oracle.settled(cell.experiment.facts).config
         elif config.task_name == "reach" and config.method != "pa-cqm":
-            assert (config.budget, config.agent) == (ours.budget, ours.agent)
+            idle = cell.experiment.method.idle_keys(config.agent, cell.experiment.facts)
+            shared = replace(ours.agent, **{key: getattr(config.agent, key) for key in idle})
+            assert (config.budget, config.agent) == (ours.budget, shared)

@@ -41,6 +41,7 @@ def results(out):
     return document, {(row["name"], row["metric"], row["at"]): row for row in document["rows"]}
 
 
+@pytest.mark.slow
 def test_a_quick_study_trains_one_seed_and_says_what_it_is(toy, tmp_path):
     assert command("reproduce", "toy", "--quick", "--out", tmp_path)[0] == 0
     document, rows = results(tmp_path)

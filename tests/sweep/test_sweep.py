@@ -38,6 +38,7 @@ def hold(out, *more):
     return cell.path
 
 
+@pytest.mark.slow
 def test_a_failed_cell_stops_no_other_and_the_finished_are_not_trained_again(tmp_path):
     first, second = paths(tmp_path, "seed=0,1")
     (first / "log").mkdir(parents=True)  # which a run refuses to overwrite
@@ -69,6 +70,7 @@ def when_training(folders, act):
     threading.Thread(target=wait, daemon=True).start()
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_the_running_cells_and_the_same_command_resumes_them(tmp_path):
     endless = ["seed=0,1,2", "budget.updates=1e6", "checkpoints.seconds=0.1"]
     *running, waiting = paths(tmp_path, *endless)

@@ -70,6 +70,7 @@ def test_pairs_depend_on_the_evaluations_seed_and_not_on_the_runs(in_maze):
     assert not np.array_equal(goals({}), goals({"evaluation.seed": 1}))
 
 
+@pytest.mark.slow
 def test_a_last_step_task_keeps_its_own_goals_and_reports_their_mean_error(monkeypatch):
     keys = {"task.observation": "state", "evaluation.episodes": 80}
     evaluator = Evaluator(reach_experiment(monkeypatch, Still(), keys))
@@ -83,6 +84,7 @@ def test_a_last_step_task_keeps_its_own_goals_and_reports_their_mean_error(monke
     assert "domains" not in result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("held_out", ["unseen", "validation"])
 def test_domains_are_scored_on_the_same_goals_and_states(monkeypatch, held_out):
     monkeypatch.setattr(module, "PROBE_STATES", 80)
@@ -112,6 +114,7 @@ def test_the_summary_imports_nothing_heavy():
     assert not {"matplotlib", "scipy", "torch"} & set(loaded.stdout.split())
 
 
+@pytest.mark.slow
 def test_midpoints_help_a_policy_that_cannot_plan_and_not_one_that_needs_no_plan(in_maze):
     straight = in_maze(HALL).evaluate(FAST, final=True)["invariance"]
     assert straight == {

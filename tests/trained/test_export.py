@@ -93,7 +93,9 @@ def assert_equal_to_torch(session, agent):
         got = dict(zip(contract["outputs"], session.run(None, given), strict=True))
         assert all(each.dtype == described[name]["dtype"] for name, each in (given | got).items())
         policy = TrainedPolicy(agent, spec)
-        assert got["distance"] == pytest.approx(policy.distance(*given.values()), 1e-4, 1e-4)
+        distances = policy.distance(*given.values())
+        rounding = 1e-4 + 1e-6 * abs(distances).max()  # a short one is a difference of long ones
+        assert got["distance"] == pytest.approx(distances, 1e-4, rounding)
         low, high = (np.array(described["action"][end]) for end in ("low", "high"))
         assert ((low <= got["action"]) & (got["action"] <= high)).all()
         if spec.discrete:
@@ -105,6 +107,7 @@ def assert_equal_to_torch(session, agent):
             assert got["action"] == pytest.approx(policy.act(*given.values()), abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_onnx_runtime_equals_torch_at_any_batch_size_and_keeps_the_contract(case):
     agent = shaken(*CASES[case])

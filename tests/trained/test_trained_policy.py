@@ -56,6 +56,7 @@ def test_wrong_input_is_named(finished_run, observation, goal, message):
         farreach.load(finished_run).act(observation, goal)
 
 
+@pytest.mark.slow
 def test_loading_imports_neither_ray_nor_mujoco_for_any_method(finished_run):
     code = """
 import sys, farreach

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,6 +15,7 @@ def demand(role, most):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     st.tuples(

@@ -74,6 +74,7 @@ def garbage_collector(kube, name):
     thread.join()
 
 
+@pytest.mark.slow
 def test_a_missing_crd_is_named(bare, farreach):
     crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/rayjobs.ray.io"
     bare.call("DELETE", crd, expect=(200, 404))
@@ -93,6 +94,7 @@ def test_the_overlays_are_valid_and_their_pods_are_restricted(server, overlay):
     assert len(made.stdout.splitlines()) == len(objects) == 14
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words",
     [
@@ -115,6 +117,7 @@ def test_manifests_are_valid_and_their_pods_are_restricted(kube, dry_run, words)
         assert "PodSecurity" in kube.call("POST", f"{CORE}/pods", pod, expect=[403]).text
 
 
+@pytest.mark.slow
 def test_a_job_is_submitted_listed_stopped_and_submitted_again(kube, farreach, maze):
     words = [*SUBMIT, "name=life", f"task.maze={maze}", f"replay.redis_url=redis://:{PASSWORD}@db"]
 
@@ -172,6 +175,7 @@ def test_following_reports_how_a_job_ended(kube, farreach):
     assert "doomed failed: AppFailed: No room." in printed
 
 
+@pytest.mark.slow
 def test_logs_come_from_each_attempts_submitter(kube, farreach):
     logs = ["jobs", "logs", "talk", "--kubernetes"]
     farreach(*SUBMIT, "name=talk")

@@ -75,6 +75,7 @@ def test_the_log_is_in_redis_unless_every_pod_mounts_the_volume(dry_run):
     assert holders("ray.shared_directory=true") == (None, {"head", "cpu"})
 
 
+@pytest.mark.slow
 def test_names_repeat_for_the_same_experiment_and_differ_for_another(dry_run, maze):
     def names(*words):
         return [ray_job["metadata"]["name"] for ray_job in dry_run("point-maze", *words)[::2]]

@@ -64,6 +64,7 @@ def test_kubernetes_gets_the_same_rules():
     assert wrapped["spec"] == yaml.safe_load(RULES.read_text())
 
 
+@pytest.mark.slow
 def test_the_prometheus_operators_objects_fit_its_schema():
     models = pytest.importorskip(
         "cloudcoil.models.prometheus_operator.v1", reason='pip install ".[dev]"'

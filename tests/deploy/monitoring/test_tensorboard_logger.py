@@ -29,6 +29,7 @@ def train(updates, loss):
     return record("train", updates, losses={"critic": loss})
 
 
+@pytest.mark.slow
 def test_a_resumed_run_has_whole_curves_even_if_it_began_without_them(
     finished_run, tmp_path, no_report
 ):

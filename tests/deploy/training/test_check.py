@@ -14,6 +14,7 @@ REACHER = Path(__file__).parents[3] / "examples" / "reacher.yaml"
 QUICK = {"task.action_repeat": 2, "task.episode_steps": 3, "evaluation.held_out": "validation"}
 
 
+@pytest.mark.slow
 def test_a_check_trains_inline_and_leaves_only_each_domains_view(tmp_path):
     keys = ["agent.encoder_updates=3", "agent.batch_size=16", "learners.count=2"]
     keys += [f"{key}={value}" for key, value in QUICK.items()]
@@ -34,6 +35,7 @@ def test_views_come_before_the_refusal_of_a_camera_that_sees_nothing_move(tmp_pa
     assert len(list(tmp_path.glob("*.png"))) == 15
 
 
+@pytest.mark.slow
 def test_a_task_without_pictures_is_checked_and_writes_nothing(tmp_path):
     *_, last = check(load_experiment("point-maze", MAZE), tmp_path / "out")
     assert "cqm made 20 updates" in last

@@ -20,6 +20,7 @@ def collected(tmp_path, monkeypatch, no_report):
     return train
 
 
+@pytest.mark.slow
 def test_the_warm_up_is_aligned_and_then_fifteen_percent_of_steps(collected):
     settings = {"budget.updates": 4, "budget.steps_per_update": 1000, "budget.warmup_steps": 300}
     rollouts = collected(settings)
@@ -31,5 +32,6 @@ def test_the_warm_up_is_aligned_and_then_fifteen_percent_of_steps(collected):
 
 
 def test_a_warm_up_too_short_for_every_domain_is_made_up_for(collected):
-    settings = {"method": "skew-fit", "budget.updates": 2, "budget.warmup_steps": 1}
+    settings = {"method": "skew-fit", "agent.aligned_batch_size": 32}
+    settings |= {"budget.updates": 2, "budget.warmup_steps": 1}
     assert sorted(collected(settings)) == [(0,), (1,), (2,)]

@@ -26,6 +26,7 @@ def data(tmp_path):
     return tmp_path / "walks.npz"
 
 
+@pytest.mark.slow
 def test_a_task_scores_what_its_data_taught_and_no_actor_runs(data, tmp_path, no_report):
     (tmp_path / "floor.txt").write_text(".....\n" * 5)
     keys = MAZE | {"task.maze": str(tmp_path / "floor.txt")}
@@ -40,6 +41,7 @@ def test_a_task_scores_what_its_data_taught_and_no_actor_runs(data, tmp_path, no
     assert farreach.evaluate(run)["bins"] == result["bins"] != []
 
 
+@pytest.mark.slow
 def test_alone_it_gives_a_policy_in_the_datas_units_and_no_success(tmp_path):
     arrays = walks(episodes=30)
     np.savez(tmp_path / "a.npz", **arrays | {"actions": 10 + 5 * arrays["actions"]})
@@ -56,6 +58,7 @@ def test_alone_it_gives_a_policy_in_the_datas_units_and_no_success(tmp_path):
         assert "has no environment" in err
 
 
+@pytest.mark.slow
 def test_a_stopped_run_resumes_to_the_same_weights_from_a_moved_file(
     data, tmp_path, monkeypatch, no_report
 ):
@@ -75,6 +78,7 @@ def test_a_stopped_run_resumes_to_the_same_weights_from_a_moved_file(
     assert_identical(whole, farreach.resume(tmp_path / "cut", {"task.dataset": str(moved)}))
 
 
+@pytest.mark.slow
 def test_it_resumes_from_redis_and_names_the_command_that_frees_its_log(
     data, tmp_path, monkeypatch, no_report, start_redis, caplog
 ):
@@ -90,6 +94,7 @@ def test_it_resumes_from_redis_and_names_the_command_that_frees_its_log(
     assert subprocess.check_output([*client, "dbsize"]) == b"0\n"
 
 
+@pytest.mark.slow
 def test_a_run_that_collected_its_own_data_cannot_go_on_from_a_file(finished_run, data, tmp_path):
     shutil.copytree(finished_run, tmp_path / "run")
     with pytest.raises(InputError, match=r"Cannot resume with another task\.dataset"):

@@ -57,6 +57,7 @@ def assert_identical(first, second):
 pytestmark = pytest.mark.usefixtures("no_report")
 
 
+@pytest.mark.slow
 def test_an_inline_run_repeats_from_its_config_and_another_seed_differs(finished_run, tmp_path):
     assert_identical(finished_run, farreach.train(finished_run.config_path, out=tmp_path / "same"))
     other = farreach.train(finished_run.config_path, {"seed": 1}, out=tmp_path / "other")
@@ -64,6 +65,7 @@ def test_an_inline_run_repeats_from_its_config_and_another_seed_differs(finished
         assert_identical(finished_run, other)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("update", [5, 20, 35])
 def test_a_stopped_and_resumed_run_equals_an_uninterrupted_one(
     finished_run, tmp_path, monkeypatch, update
@@ -72,6 +74,7 @@ def test_a_stopped_and_resumed_run_equals_an_uninterrupted_one(
     assert_identical(finished_run, farreach.resume(tmp_path))
 
 
+@pytest.mark.slow
 def test_so_does_a_run_from_pictures_stopped_in_either_phase(tmp_path, monkeypatch):
     monkeypatch.setattr("farreach.trained.evaluator.Evaluator.evaluate", lambda *_: {"episodes": 0})
     whole = farreach.train("reach", REACH, out=tmp_path / "whole")
@@ -80,6 +83,7 @@ def test_so_does_a_run_from_pictures_stopped_in_either_phase(tmp_path, monkeypat
         assert_identical(whole, farreach.resume(tmp_path / str(update)))
 
 
+@pytest.mark.slow
 def test_a_run_that_ended_with_a_vae_round_takes_that_encoder_when_extended(tmp_path, monkeypatch):
     monkeypatch.setattr("farreach.trained.evaluator.Evaluator.evaluate", lambda *_: {"episodes": 0})
     farreach.train("reach", REACH | {"budget.updates": 3}, out=tmp_path)
@@ -88,6 +92,7 @@ def test_a_run_that_ended_with_a_vae_round_takes_that_encoder_when_extended(tmp_
     assert np.array_equal(tensors["policy.encoder.head.weight"], tensors["encoder.head.weight"])
 
 
+@pytest.mark.slow
 def test_a_rollout_whose_receipt_was_lost_is_counted_from_the_log(tmp_path, monkeypatch):
     def insert(self, shard, rollout):
         level = original(self, shard, rollout)
@@ -99,6 +104,7 @@ def test_a_rollout_whose_receipt_was_lost_is_counted_from_the_log(tmp_path, monk
     assert run.evaluation["env_steps"] == 80 * len(list((tmp_path / "log").iterdir()))
 
 
+@pytest.mark.slow
 def test_after_a_crash_every_logged_episode_counts_and_updates_do_not_burst(tmp_path, monkeypatch):
     crash_at(monkeypatch, 35, MAZE | {"replay.capacity": 9999}, tmp_path)
     logged = {path: path.read_bytes() for path in (tmp_path / "log").iterdir()}
@@ -127,6 +133,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before_and_says_so(
         farreach.load(run)
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_left_alone_or_extended_with_its_result_kept(finished_run, tmp_path):
     run = shutil.copytree(finished_run, tmp_path / "run")
     assert farreach.train("point-maze", MAZE, out=run, resume=True).metrics == finished_run.metrics
@@ -135,6 +142,7 @@ def test_a_finished_run_is_left_alone_or_extended_with_its_result_kept(finished_
     assert kept == (finished_run.path / "evaluation.json").read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change", [{"method": "sac"}, {"task.maze": "rooms"}, {"seed": 9}, {"agent.batch_size": 32}]
 )
@@ -150,6 +158,7 @@ def test_an_edited_copy_of_the_maze_is_refused(finished_run, tmp_path):
         farreach.resume(tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_a_log_that_holds_less_than_the_checkpoint_recorded_is_an_error(tmp_path, monkeypatch):
     stop_at(monkeypatch, 20, "point-maze", MAZE, tmp_path)
     max((tmp_path / "log").glob("*.npz")).unlink()
@@ -157,6 +166,7 @@ def test_a_log_that_holds_less_than_the_checkpoint_recorded_is_an_error(tmp_path
         farreach.resume(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_loss_that_turns_nan_is_named_and_the_last_good_checkpoint_kept(tmp_path, monkeypatch):
     def poison():
         def poisoned(self, update):
@@ -172,6 +182,7 @@ def test_a_loss_that_turns_nan_is_named_and_the_last_good_checkpoint_kept(tmp_pa
     assert checkpoints.require_newest(tmp_path).learner.updates == 20
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_the_run_can_be_resumed(tmp_path, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -183,6 +194,7 @@ def test_a_full_disk_is_named_and_the_run_can_be_resumed(tmp_path, monkeypatch):
     assert farreach.resume(tmp_path).evaluation["updates"] == 40
 
 
+@pytest.mark.slow
 def test_a_lost_redis_is_named_the_run_resumes_and_no_file_has_the_password(
     tmp_path, monkeypatch, start_redis, caplog
 ):
@@ -203,6 +215,7 @@ def test_a_lost_redis_is_named_the_run_resumes_and_no_file_has_the_password(
     assert not any(b"hunter2" in path.read_bytes() for path in out.rglob("*") if path.is_file())
 
 
+@pytest.mark.slow
 def test_checkpoints_are_taken_by_the_clock(tmp_path):
     settings = {"checkpoints.seconds": 1e-6, "checkpoints.keep": 3, "evaluation.interim": 0}
     farreach.train("point-maze", MAZE | settings, out=tmp_path)

@@ -96,6 +96,7 @@ def test_the_bins_hold_every_goal_that_is_not_yet_reached(kind):
         assert low < distance.min() < distance.max() <= high
 
 
+@pytest.mark.slow
 @every_task
 def test_random_actions_move_what_is_scored_and_stay_stable(kind):
     task = by_state(kind)

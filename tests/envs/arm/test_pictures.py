@@ -34,6 +34,7 @@ def index_of(task, name):
     return [domain.name for domain in task.scoring.domains].index(name)
 
 
+@pytest.mark.slow
 @every_task
 def test_a_domain_changes_the_pictures_and_never_the_physics(kind):
     task = kind(ArmConfig(), {})

@@ -14,6 +14,7 @@ from farreach.config.load import load_experiment, parse_overrides
 from farreach.core.policy import Collection
 from farreach.core.rollout import Grant
 from farreach.deploy.training.identity import identity, require_same
+from farreach.deploy.training.plan import task_facts
 from farreach.envs.gym.loading import maker
 from farreach.trained.evaluator import Trial
 
@@ -181,6 +182,7 @@ def test_drift_tells_other_scenery_from_other_physics():
     assert (first[..., 2].max(), second[..., 2].min()) == (0, 200)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -237,11 +239,13 @@ def test_the_users_file_travels_with_the_config(tmp_path):
     kept = tmp_path / "config.yaml"
     assert experiment(source=kept).config == sent.config
     assert sent.config.task.kwargs == {"drag": 2}
+    facts = task_facts(sent)
+    manifest = {"identity": identity(sent.settled(facts)), "config_format": 2}
     with pytest.raises(farreach.InputError, match=r"another task\.kwargs\.mass"):
-        require_same(identity(sent), experiment("task.kwargs.mass=1", source=kept))
+        require_same(manifest, experiment("task.kwargs.mass=1", source=kept).settled(facts))
     (tmp_path / "inputs/own_env.py").write_text(f"{code}\nSIDE = 3")
     with pytest.raises(farreach.InputError, match=r"another task\.gym_id"):
-        require_same(identity(sent), experiment(source=kept))
+        require_same(manifest, experiment(source=kept).settled(facts))
 
 
 def test_the_users_package_travels_with_its_data(tmp_path, monkeypatch):

@@ -38,6 +38,7 @@ def test_bins_double_while_there_are_pairs_to_draw(cells, edges):
     assert len(task.evaluation_pairs(np.random.default_rng(0), 200, *edges[-2:])) == 200
 
 
+@pytest.mark.slow
 def test_training_pairs_are_near_but_never_already_solved(task):
     pairs = task.training_pairs(np.random.default_rng(0), 1000)
     assert 3.9 < task.true_distance(pairs.start, pairs.goal).max() <= 4
@@ -68,6 +69,7 @@ def test_the_ball_slides_along_a_wall_at_full_speed():
     assert view.state[0] == pytest.approx((4, 0.3), abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["....\n.#..\n..#.\n....", BUILT_IN["rooms"].read_text()])
 def test_no_ball_passes_through_a_wall_or_the_speed_limit(text):
     task, rng = drawn(text), np.random.default_rng(0)

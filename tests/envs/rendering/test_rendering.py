@@ -123,6 +123,7 @@ def output(script, **variables):
     return result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     not all(map(ctypes.util.find_library, ("EGL", "OSMesa"))),
     reason="apt install libegl1 libgl1 libosmesa6",
@@ -139,6 +140,7 @@ def test_a_back_end_is_found_without_a_display_and_starts_no_threads(variables, 
     assert output(DRAW, **variables).startswith(f"{found}: ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chosen", ["", "osmesa"])
 def test_triton_is_loaded_before_mesa_since_the_other_order_crashes(tmp_path, chosen):
     (tmp_path / "triton.py").write_text("import sys; print('OpenGL' in sys.modules)")
@@ -146,6 +148,7 @@ def test_triton_is_loaded_before_mesa_since_the_other_order_crashes(tmp_path, ch
     assert output(script, MUJOCO_GL=chosen).startswith("False")
 
 
+@pytest.mark.slow
 def test_without_any_library_states_work_and_pictures_name_what_to_install():
     assert "apt install libosmesa6" in output(NO_LIBRARIES)
 

@@ -78,6 +78,7 @@ def learner(rank, place):
     return {name: gradients(name, group) for name in CASES}
 
 
+@pytest.mark.slow
 def test_two_learners_at_a_batch_give_the_gradient_of_one_at_twice_that(tmp_path):
     with multiprocessing.get_context("spawn").Pool(2) as pool:
         first, second = pool.starmap(

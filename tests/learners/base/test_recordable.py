@@ -40,6 +40,7 @@ def record(update, *arguments):
         return update(*arguments), recording.calls
 
 
+@pytest.mark.slow
 def test_the_updates_of_a_phase_are_the_same_work_on_the_same_memory(case):  # noqa: F811
     recipe, replay = case
     learner = Learner(replace(recipe, config=small(recipe.config)))

@@ -68,6 +68,7 @@ def trained(name, spec, keys, folder, updates):
     return policy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "spec", "keys"),
     [

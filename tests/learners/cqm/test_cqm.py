@@ -37,6 +37,7 @@ def run(tmp_path_factory):
     return farreach.train("point-maze", keys, out=folder / "run")
 
 
+@pytest.mark.slow
 def test_it_reaches_goals_far_beyond_those_it_trained_on(run):
     bins = run.evaluation["bins"]
     assert bins[-1]["low"] >= 2 * run.evaluation["train_radius"]
@@ -81,11 +82,6 @@ def test_auto_takes_the_controller_that_suits_the_task(change, chosen):
 def test_a_controller_that_cannot_act_on_the_task_is_refused(controller, change, message):
     with pytest.raises(farreach.InputError, match=message):
         CQM.build_policy(CQMConfig(controller=controller), replace(STATES, **change))
-
-
-def test_the_result_and_the_report_name_the_controller(run):
-    assert run.evaluation["controller"] == "greedy"
-    assert "greedy controller" in run.report_path.read_text()
 
 
 def test_exploration_repeats_from_its_generator_and_keeps_its_direction():

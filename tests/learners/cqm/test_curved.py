@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 
 from farreach.config.load import load_experiment
@@ -24,6 +25,7 @@ def drawn(angles, shade):
     return (tip * (255, 0, 0) + (1 - tip) * shade).astype(np.uint8)
 
 
+@pytest.mark.slow
 def test_it_learns_to_turn_a_hinge_to_any_angle_and_rest_there(tmp_path):
     rng = np.random.default_rng(0)
     actions = rng.uniform(-1, 1, (60, 10))

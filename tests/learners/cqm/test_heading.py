@@ -163,6 +163,7 @@ def slide(seen, actions):
     return np.hstack([places, seen[:, 2:]])
 
 
+@pytest.mark.slow
 def test_it_learns_to_walk_round_a_wall_from_short_episodes(tmp_path):
     rng, count, steps = np.random.default_rng(0), 400, 20
     seen = np.zeros((count, 29), "f4")
@@ -196,6 +197,7 @@ def test_it_learns_to_walk_round_a_wall_from_short_episodes(tmp_path):
     assert np.linalg.norm(walker[:, :2] - goal) < 1
 
 
+@pytest.mark.slow
 def test_a_run_in_a_users_maze_is_measured_filmed_and_loaded(tmp_path):
     (tmp_path / "two.txt").write_text("..\n")
     keys = {"runtime": "inline", "learners.device": "cpu", "task.maze": str(tmp_path / "two.txt")}

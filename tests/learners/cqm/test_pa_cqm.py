@@ -38,6 +38,7 @@ def learner_with_replay(folder, chosen, episodes=2):
     return Learner(plan.recipe), replay_of(folder, [rollout], spec=task.spec)
 
 
+@pytest.mark.slow
 def test_it_learns_to_reach_pictures_in_domains_that_it_never_saw(tmp_path):
     (tmp_path / "corridor.txt").write_text(".....")
     chosen = experiment(
@@ -166,6 +167,7 @@ def test_it_gets_no_more_steps_than_pa_sf_and_ends_on_a_whole_round(preset):
     assert ours.budget.updates % (ours.agent.encoder_updates + ours.agent.control_updates) == 0
 
 
+@pytest.mark.slow
 def test_the_report_shows_domains_latents_distances_paths_and_films(tmp_path):
     page = farreach.train("visual-maze", VISUAL_MAZE, out=tmp_path / "run").report_path.read_text()
     for title in ("The domains", "The latent space", "The distance to one goal", "Far episodes"):

@@ -23,6 +23,7 @@ QUICK = {
 }
 
 
+@pytest.mark.slow
 def test_it_learns_an_outside_environment_and_acts_in_its_units(tmp_path):
     run = farreach.train("gym", QUICK, out=tmp_path / "run")
     result, page = run.evaluation, run.report_path.read_text()

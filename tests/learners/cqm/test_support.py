@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 
 import farreach
@@ -9,6 +10,7 @@ from farreach.rundir import checkpoints
 from tests.datasets import walks
 
 
+@pytest.mark.slow
 def test_the_agent_stops_at_the_edge_of_its_data(tmp_path, no_report):
     arrays = walks()
     np.savez(tmp_path / "a.npz", **arrays)

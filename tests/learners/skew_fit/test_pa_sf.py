@@ -23,6 +23,7 @@ def trained():
     return {name: train(build(name), 200) for name in NAMES}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_every_method_learns_to_reach_a_picture(trained, name):
     assert share_of_idle_error(trained[name]) < 0.5

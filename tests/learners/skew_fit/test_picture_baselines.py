@@ -22,6 +22,7 @@ NAMES = ["skew-fit-rad", "misa", "dbc"]
 PICTURES = torch.from_numpy(np.random.default_rng(0).integers(256, size=(2, 4, 6, 3), dtype="u1"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_every_baseline_learns_to_reach_a_picture(name):
     assert share_of_idle_error(train(build(name, replace(CONFIG, shift=1)), 200)) < 0.5

@@ -105,6 +105,7 @@ def test_runs_share_a_redis_without_meeting_and_a_new_driver_shuts_out_the_old(s
     assert tickets(second) == [0]
 
 
+@pytest.mark.slow
 def test_an_insert_waits_out_a_redis_restart_but_not_a_lost_redis(start_redis):
     redis = start_redis()
     log = Server(redis.url, None, 2).claim("run", 1)
