@@ -94,7 +94,7 @@ def assert_equal_to_torch(session, agent):
         assert all(each.dtype == described[name]["dtype"] for name, each in (given | got).items())
         policy = TrainedPolicy(agent, spec)
         distances = policy.distance(*given.values())
-        rounding = 1e-4 + 1e-6 * abs(distances).max()  # a short one is a difference of long ones
+        rounding = 1e-4 + 1e-6 * float(abs(distances).max())  # short ones are differences of long
         assert got["distance"] == pytest.approx(distances, 1e-4, rounding)
         low, high = (np.array(described["action"][end]) for end in ("low", "high"))
         assert ((low <= got["action"]) & (got["action"] <= high)).all()

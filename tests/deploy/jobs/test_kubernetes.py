@@ -17,7 +17,7 @@ from tests.deploy.jobs.test_submit import PASSWORD, templates
 CORE, JOBS = "/api/v1/namespaces/farreach", "/apis/ray.io/v1/namespaces/farreach/rayjobs"
 SUBMIT = ["submit", "point-maze", "--kubernetes", "--image=farreach:test"]
 
-pytestmark = pytest.mark.xdist_group("kubernetes")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("kubernetes")]
 
 
 def built_in(overlay):

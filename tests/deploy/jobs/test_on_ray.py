@@ -42,7 +42,7 @@ class Raised(CRL):
         return 1000 + super().contrast(logits)
 """
 
-pytestmark = pytest.mark.xdist_group("ray-jobs")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ray-jobs")]
 
 
 @pytest.fixture(scope="module")

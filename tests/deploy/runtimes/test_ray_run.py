@@ -17,7 +17,7 @@ from farreach.rundir.checkpoints import require_newest
 from farreach.rundir.run import Run
 from tests.tiny import LEARNS, words
 
-pytestmark = pytest.mark.xdist_group("ray-run")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ray-run")]
 
 
 def fetch(child, label):
