@@ -1,5 +1,6 @@
 """Serves a run's status to Prometheus."""
 
+import errno
 import logging
 import math
 import threading
@@ -83,10 +84,13 @@ class Exporter:
         registry.register(self)
         try:
             self._server, _ = start_http_server(config.port, config.host, registry)
-        except OSError as error:
+        except (OSError, ValueError) as error:  # the latter for text that is no host name
+            reason = getattr(error, "strerror", error)
+            remedy = "Set metrics.host to an address of this machine, such as 127.0.0.1"
+            if getattr(error, "errno", None) in (errno.EADDRINUSE, errno.EACCES):
+                remedy = "Choose another metrics.port, or 0 for a free one"
             raise InputError(
-                f"Cannot serve metrics on {config.host}:{config.port}: {error.strerror}. "
-                "Choose another metrics.port, or 0 for a free one."
+                f"Cannot serve metrics on {config.host}:{config.port}: {reason}. {remedy}."
             ) from None
         self.url = f"http://{config.host}:{self._server.server_port}/metrics"
 

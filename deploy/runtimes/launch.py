@@ -1,23 +1,24 @@
 """Opens the runtime that a config asks for, sized to the machine."""
 
 import logging
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import torch
 
 from farreach.config.schema import Config
 from farreach.core import machine
 from farreach.core.errors import InputError, RunError
 from farreach.core.threads import torch_threads
 from farreach.deploy.runtimes.demands import plan_demands
+from farreach.deploy.runtimes.gpus import usable_gpus
 from farreach.deploy.runtimes.inline_runtime import InlineRuntime
-from farreach.deploy.runtimes.private_ray import private_ray
+from farreach.deploy.runtimes.private_ray import private_ray, ray_said
 from farreach.deploy.runtimes.runtime import Demand, Runtime
 from farreach.deploy.training.plan import Plan
 
 MOST_DEFAULT_ACTORS = 4  # the rate limiter would leave more of them idle
+KNOCK_SECONDS = 10
 
 
 def check_placement(plan: Plan) -> None:
@@ -53,8 +54,8 @@ def check_placement(plan: Plan) -> None:
 
 
 def local_demands(plan: Plan) -> list[Demand]:
-    config, present = plan.experiment.config, torch.cuda.device_count()
-    learners = config.learners
+    config = plan.experiment.config
+    learners, present = config.learners, usable_gpus(config.learners.device)
     if learners.device == "cuda" and present < learners.count:
         raise InputError(
             f"learners.device=cuda needs a GPU for each of {learners.count} learners, and torch "
@@ -108,9 +109,16 @@ def joined_cluster(address: str) -> Iterator[float]:
     connected = ray.is_initialized()
     if not connected:
         try:
+            host, _, port = address.rpartition(":")
+            if host and port.isdecimal():  # Ray would try for minutes, and log each attempt
+                socket.create_connection((host.strip("[]"), int(port)), KNOCK_SECONDS).close()
             ray.init(address=address, logging_level=logging.ERROR)
-        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-            raise RunError(f"Cannot join the Ray cluster at {address}: {error}") from None
+        except Exception as error:  # Ray raises several types, `Exception` itself among them
+            raise RunError(
+                f"Cannot join the Ray cluster at {address}: {ray_said(error)}. ray.address is the "
+                "head's HOST:PORT or `auto`, on a node where `ray start` has run. The cluster "
+                "needs this Ray and Python, and its token in RAY_AUTH_TOKEN."
+            ) from None
     try:
         yield ray.cluster_resources().get("GPU", 0)
     finally:

@@ -6,16 +6,18 @@ import secrets
 import socket
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
+from farreach.core.errors import RunError
 from farreach.core.scratch import scratch_folder
 
 logger = logging.getLogger(__name__)
 
 OBJECT_STORE_BYTES = 512 * 2**20  # it carries only rollouts and batches on their way
+_MOST_QUOTED = 400  # characters
 
 
 def private_environment(scratch: Path) -> dict[str, str]:
@@ -52,9 +54,29 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
+def ray_said(error: Exception) -> str:
+    """Its first paragraph on one line. Ray goes on to quote whole logs."""
+    words = " ".join(str(error).strip().partition("\n\n")[0].split())
+    return words[:_MOST_QUOTED].rstrip(".") or type(error).__name__
+
+
 @contextmanager
 def private_ray(cpus: int, gpus: int, dashboard: bool) -> Iterator[dict[str, str]]:
     """Yields the variables that its workers should have."""
+    with ExitStack() as stack:
+        try:
+            environment = stack.enter_context(_running(cpus, gpus, dashboard))
+        except Exception as error:  # Ray raises several types, `Exception` itself among them
+            raise RunError(
+                f"Ray did not start: {ray_said(error)}. Check for RAY_ variables in the "
+                "environment, for room in /tmp and for a low `ulimit -n` or `ulimit -u`. "
+                "runtime=inline needs no Ray."
+            ) from None
+        yield environment
+
+
+@contextmanager
+def _running(cpus: int, gpus: int, dashboard: bool) -> Iterator[dict[str, str]]:
     # In /tmp whatever TMPDIR says: Ray's socket paths leave 39 bytes for this one.
     with scratch_folder("/tmp") as scratch:
         # Ray opens the folder that it is given to every user, so that one lies inside ours.
@@ -86,9 +108,10 @@ def private_ray(cpus: int, gpus: int, dashboard: bool) -> Iterator[dict[str, str
                         object_store_memory=OBJECT_STORE_BYTES,
                         include_dashboard=dashboard,
                         dashboard_port=free_port() if dashboard else None,
-                        logging_level=logging.ERROR,
+                        logging_level=logging.CRITICAL,  # it logs a traceback of what it raises
                         _temp_dir=name,
                     )
+                logging.getLogger("ray").setLevel(logging.ERROR)
                 if context.dashboard_url:
                     token = scratch / "token"
                     token.touch(0o600)

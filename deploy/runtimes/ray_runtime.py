@@ -37,13 +37,16 @@ class RayRuntime:
 
     def launch(self, name: str, incarnation: int, demand: Demand) -> Handle:
         threads = str(max(1, int(demand.cpus)))
+        environment = {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads} | self._environment
+        if not demand.gpus:  # Ray hides no GPU from an actor that reserves none
+            environment["CUDA_VISIBLE_DEVICES"] = ""
         allowed = ",".join(node["NodeID"] for node in self._usable()) if self._nodes else ""
         actor = self._actor.options(
             name=f"{name}.{incarnation}" if incarnation else name,
             scheduling_strategy="SPREAD" if demand.role == "shard" or self._nodes else "DEFAULT",
             label_selector={"ray.io/node-id": f"in({allowed})"} if allowed else None,
             **self._resources(demand),
-        ).remote(name, {"OMP_NUM_THREADS": threads, "MKL_NUM_THREADS": threads} | self._environment)
+        ).remote(name, environment)
         return Handle(name, actor)
 
     def start(self, handle: Handle, build: Callable[[], object]) -> Any:

@@ -1,19 +1,22 @@
 """The objects that workers hold: each joins a plain part to replay, and nothing more."""
 
+import logging
 from dataclasses import dataclass
-
-import torch
 
 from farreach.actors.actor import Actor
 from farreach.config.experiment import Experiment
+from farreach.core.errors import InputError
 from farreach.core.policy import LearnerState, Snapshot
 from farreach.core.rollout import Grant
 from farreach.deploy.runtimes import rendezvous
+from farreach.deploy.runtimes.gpus import usable_gpus
 from farreach.deploy.training.plan import Plan
 from farreach.learners.base.group import Group
 from farreach.learners.base.learner import Learner, Progress
 from farreach.replay.client import Links, ReplayClient
 from farreach.replay.shard import Level, shard_of
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,16 @@ class ActorRole:
 
 class LearnerRole:
     def __init__(self, plan: Plan, group: Group, device: str, prefetch: bool) -> None:
+        # On a cluster, only the node can tell. Learners of a group cannot fall back one by one.
+        wanted = plan.experiment.config.learners.device if group.size == 1 else "cuda"
+        if device == "cuda" and not usable_gpus(wanted):
+            if wanted == "cuda":
+                raise InputError(
+                    "Ray gave this learner a GPU that its torch does not see. Install a CUDA "
+                    "build of torch on that node, or set learners.device=cpu."
+                )
+            logger.warning("This learner cannot use the GPU that Ray gave it, and takes the CPU.")
+            device = "cpu"
         self._recipe, self._group = plan.recipe, group
         self._device, self._prefetch = device, prefetch
         self._meeting = rendezvous.Meeting(group, device)
@@ -68,8 +81,6 @@ class LearnerRole:
         self, place: str, address: str, seconds: float, state: LearnerState | None, incarnation: int
     ) -> Snapshot:
         self._meeting.join(place, address, seconds)
-        if self._device == "cuda":
-            torch.set_float32_matmul_precision("high")
         self._learner = Learner(
             self._recipe, state, self._group, self._device, incarnation, self._prefetch
         )

@@ -64,7 +64,6 @@ def count_of(batches: Batches) -> int:
 def measure(path: Path, device: str, seconds: float = 1.0) -> list[Row]:
     """Updates a second in each phase: eagerly, and on a GPU as CUDA graphs too."""
     name, recipe, recording = load(path, device)
-    torch.set_float32_matmul_precision("high" if device == "cuda" else "highest")
     rows = []
     for kind in ("eager", "graph") if device == "cuda" else ("eager",):
         generator = torch.Generator(device)

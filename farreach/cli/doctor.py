@@ -22,7 +22,9 @@ def _packages() -> str:
 def _torch() -> str:
     import torch
 
-    names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    from farreach.deploy.runtimes.gpus import usable_gpus
+
+    names = [torch.cuda.get_device_name(index) for index in range(usable_gpus("auto"))]
     torch.ones(2, device="cuda" if names else "cpu").sum().item()
     if names:
         return f"learners run on {', '.join(names)}"

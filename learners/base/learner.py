@@ -63,6 +63,8 @@ class Learner:
     ) -> None:
         self._recipe, self._group, self._incarnation = recipe, group or Group(), incarnation
         self._device = torch.device(device)
+        # Distances are small differences of large embeddings, and TF32 keeps ten bits of those.
+        torch.set_float32_matmul_precision("highest")
         self._generator = torch.Generator(self._device)
         self.method = recipe.build(self._group, self._generator)
         self.updates = state.updates if state else 0

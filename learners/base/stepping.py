@@ -69,7 +69,8 @@ class GraphStepper(EagerStepper):
             for name, batch in batches.items()
         }
         graph = torch.cuda.CUDAGraph()
-        graph.register_generator_state(self._generator)
+        if torch.__version__ < "2.14":  # from then on, a recording finds its generators itself
+            graph.register_generator_state(self._generator)
         # Thread-local, since the prefetching thread pins memory meanwhile.
         with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
             losses = super()._update(phase, inputs)

@@ -107,3 +107,9 @@ def test_invariance_consistency_and_an_unbounded_reach_are_served(exporter):
         (("farreach_eval_bellman_error", None), 1.5),
         (("farreach_eval_triangle_violation_ratio", None), 0),
     }
+
+
+@pytest.mark.parametrize("host", ["192.0.2.1", "a..b"])  # binding sends nothing
+def test_a_host_that_is_not_this_machine_is_named(host):
+    with pytest.raises(InputError, match=r"metrics\.host"):
+        Exporter(Metrics(host=host))

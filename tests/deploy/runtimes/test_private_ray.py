@@ -52,7 +52,7 @@ def open_to_others(paths):
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
-    seen = SimpleNamespace(temporary=tmp_path_factory.mktemp("t"))
+    seen = SimpleNamespace(temporary=tmp_path_factory.mktemp("longer-than-a-socket" * 6))
     variables = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": EXPORTED, "TMPDIR": seen.temporary}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     command = [sys.executable, "-c", DRIVER]
