@@ -38,8 +38,7 @@ def _level(metric: Metric, window: str = "$__rate_interval") -> str:
 
 
 def _rate(metric: Metric) -> str:
-    # Not `rate`: a count that falls back to a checkpoint would look like a restart from zero.
-    return _each_run("sum", metric, f"clamp_min(deriv({_of(metric)}[$__rate_interval]), 0)")
+    return _each_run("sum", metric, f"rate({_of(metric)}[$__rate_interval])")
 
 
 def _legend(metric: Metric) -> str:
@@ -88,7 +87,7 @@ def _sections() -> dict[str, list[list[_Panel]]]:
         f"{_RUN} ratio": _level(table.EVAL_INVARIANCE),
         _RUN + " success, {{aim}}": _level(table.EVAL_AIMED_SUCCESS),
     }
-    progress = {_RUN: f"{_level(table.UPDATES)} / {_level(table.BUDGET)}"}
+    progress = {_RUN: f"{_level(table.TOTALS[table.UPDATES])} / {_level(table.BUDGET)}"}
     return {
         "Success": [
             [_success_by_distance()],
@@ -130,8 +129,8 @@ def _sections() -> dict[str, list[list[_Panel]]]:
             [
                 _Panel("Progress", "Updates over the budget.", progress, "percentunit"),
                 _gauge("Workers up", table.WORKERS),
-                _gauge("Restarts", table.RESTARTS),
-                _gauge("Unstable episodes", table.UNSTABLE),
+                _gauge("Restarts", table.TOTALS[table.RESTARTS]),
+                _gauge("Unstable episodes", table.TOTALS[table.UNSTABLE]),
             ]
         ],
     }

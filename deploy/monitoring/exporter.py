@@ -24,18 +24,11 @@ Sample = tuple[table.Metric, tuple[object, ...], float | None]
 
 
 def _training(status: Status) -> Iterator[Sample]:
-    tally = status.tally
-    yield table.ENV_STEPS, (), tally.env_steps
-    yield table.ALIGNED_STEPS, (), tally.aligned_steps
-    yield table.UNSTABLE, (), tally.unstable_episodes
-    yield table.EVAL_EPISODES, (), tally.eval_episodes
-    yield table.UPDATES, (), status.updates
     yield table.BUDGET, (), status.budget
     yield table.POLICY_LAG, (), status.policy_lag
     yield table.FINISHED, (), status.finished
     for role in get_args(Role):
         yield table.WORKERS, (role,), status.workers[role]
-        yield table.RESTARTS, (role,), tally.restarts.get(role, 0)
     for name, value in status.losses.items():
         yield table.LOSS, (name,), value
     for shard, level in status.levels.copy().items():  # the coordinator's thread adds to it
@@ -72,11 +65,42 @@ def _evaluation(evaluation: Mapping[str, Any]) -> Iterator[Sample]:
         yield table.EVAL_PROBE, labels, domain["probe"]
 
 
+class _Counters:
+    """Turns a run's totals into what they have gained in this process."""
+
+    def __init__(self, status: Status) -> None:
+        self._status = status
+        self._totals = self._read()
+        self._gained = dict.fromkeys(self._totals, 0.0)
+        self._lock = threading.Lock()  # each scrape has a thread
+
+    def samples(self) -> list[Sample]:
+        with self._lock:
+            before, self._totals = self._totals, self._read()
+            found: list[Sample] = []
+            for (metric, labels), total in self._totals.items():
+                self._gained[metric, labels] += max(0, total - before[metric, labels])
+                found += [(metric, labels, self._gained[metric, labels])]
+                found += [(table.TOTALS[metric], labels, total)]
+            return found
+
+    def _read(self) -> dict[tuple[table.Metric, tuple[object, ...]], float]:
+        tally = self._status.tally
+        return {
+            (table.UPDATES, ()): self._status.updates,
+            (table.ENV_STEPS, ()): tally.env_steps,
+            (table.ALIGNED_STEPS, ()): tally.aligned_steps,
+            (table.UNSTABLE, ()): tally.unstable_episodes,
+            (table.EVAL_EPISODES, ()): tally.eval_episodes,
+            **{(table.RESTARTS, (role,)): tally.restarts.get(role, 0) for role in get_args(Role)},
+        }
+
+
 class Exporter:
     """It binds its port at once, and has samples once it is given a `status`."""
 
     def __init__(self, config: Metrics) -> None:
-        self.status: Status | None = None
+        self._status: Status | None = None
         self._config = config
         self._scrapes = 0
         self._seen_finished = threading.Event()
@@ -94,6 +118,15 @@ class Exporter:
             ) from None
         self.url = f"http://{config.host}:{self._server.server_port}/metrics"
 
+    @property
+    def status(self) -> Status | None:
+        return self._status
+
+    @status.setter
+    def status(self, status: Status) -> None:
+        self._counters = _Counters(status)
+        self._status = status
+
     def collect(self) -> Iterator[Family]:
         if (status := self.status) is None:
             return
@@ -104,7 +137,7 @@ class Exporter:
             for metric in table.METRICS
         }
         evaluated = _evaluation(status.evaluation) if status.evaluation else ()
-        for metric, labels, value in (*_training(status), *evaluated):
+        for metric, labels, value in (*self._counters.samples(), *_training(status), *evaluated):
             if value is not None:
                 texts = [status.name, status.run_id, *map(str, labels)]
                 families[metric].add_metric(texts, float(value))

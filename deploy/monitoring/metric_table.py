@@ -50,7 +50,7 @@ EVAL_PROBE = _gauge("eval_probe_error", "Error of the state read from latents.",
 ENV_STEPS = _counter("env_steps", "Environment steps stored, aligned replays included.")
 ALIGNED_STEPS = _counter("aligned_steps", "Those of them that belong to aligned tuples.")
 UNSTABLE = _counter("unstable_episodes", "Episodes dropped because their physics diverged.")
-UPDATES = _counter("updates", "Updates behind the latest weights; falls back if a learner dies.")
+UPDATES = _counter("updates", "Updates made, those that a crash then undid among them.")
 BUDGET = _gauge("budget_updates", "Updates at which training ends.")
 LOSS = _gauge("loss", "Each loss and multiplier, as a mean over the latest block.", "name")
 POLICY_LAG = _gauge("policy_lag_updates", "How far behind the latest rollout's weights were.")
@@ -66,4 +66,19 @@ WORKERS = _gauge("workers_up", "Workers that are ready.", "role")
 RESTARTS = _counter("restarts", "Workers replaced.", "role")
 FINISHED = _gauge("finished", "1 once the final evaluation is in.")
 
+# A counter starts at zero in each driver and never falls, as `rate()` needs. Its gauge is the run's
+# total, which is kept in checkpoints and goes back with them.
+TOTALS = {
+    counter: _gauge(f"run_{name}", f"The whole run's {what}.", *counter.labels)
+    for counter, name, what in (
+        (UPDATES, "updates", "updates behind the latest weights"),
+        (ENV_STEPS, "env_steps", "stored steps"),
+        (ALIGNED_STEPS, "aligned_steps", "aligned steps"),
+        (UNSTABLE, "unstable_episodes", "dropped episodes"),
+        (EVAL_EPISODES, "eval_episodes", "evaluation episodes"),
+        (RESTARTS, "restarts", "replaced workers"),
+    )
+}
+
 METRICS = tuple(value for value in list(globals().values()) if isinstance(value, Metric))
+METRICS += tuple(TOTALS.values())

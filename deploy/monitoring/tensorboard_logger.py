@@ -13,22 +13,25 @@ _MEASURES = ("success", "error", "eta", "reach", "bellman_error", "triangle_viol
 
 
 class TensorBoardLogger:
-    """One event file, which is written anew whenever training goes back to a checkpoint.
+    """An event file for each driver. None is deleted, since TensorBoard would wait for it.
 
-    So no curve doubles back, and a driver that has lost the run appends to a file that is gone.
+    As a driver starts, and whenever training goes back to a checkpoint, it has TensorBoard purge
+    the curves and writes what still holds. So no curve doubles back.
     """
 
     def __init__(self, folder: Path, earlier: Iterable[Record]) -> None:
-        self._folder = folder
+        from torch.utils.tensorboard import SummaryWriter
+
         self._records: list[Record] = []
         for record in earlier:
             self._keep(record)
-        self._open()
+        # TensorBoard takes the first purge that it reads for the run's start, and ignores it.
+        self._writer = SummaryWriter(str(folder), purge_step=0, filename_suffix=_SUFFIX)
+        self._rewrite()
 
     def add(self, record: Record) -> None:
         if self._keep(record):
-            self.close()
-            self._open()
+            self._rewrite()
         else:
             self._write([record])
 
@@ -42,15 +45,14 @@ class TensorBoardLogger:
         self._records = [*kept, record]
         return undid
 
-    def _open(self) -> None:
-        from torch.utils.tensorboard import SummaryWriter
+    def _rewrite(self) -> None:
+        from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
-        self._folder.mkdir(exist_ok=True)
-        for stale in self._folder.glob(f"events.out.tfevents.*{_SUFFIX}"):
-            stale.unlink()
-        self._writer = SummaryWriter(str(self._folder), filename_suffix=_SUFFIX)
+        # What `purge_step` writes, but into the same file.
+        assert self._writer.file_writer
+        self._writer.file_writer.add_event(Event(session_log=SessionLog(status=SessionLog.START)))
         # So that TensorBoard's relative time is training time, without the pauses.
-        self._origin = time.time() - (self._records[-1]["seconds"] if self._records else 0)
+        self._origin: float = time.time() - (self._records[-1]["seconds"] if self._records else 0)
         self._write(self._records)
 
     def _write(self, records: Iterable[Record]) -> None:

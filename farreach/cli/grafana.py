@@ -12,9 +12,16 @@ app = typer.Typer(help="Install or print the Grafana dashboard.", no_args_is_hel
 def push(
     url: Annotated[str, typer.Option(help="Grafana's address.")] = "http://127.0.0.1:3000",
     prometheus: Annotated[
-        str, typer.Option(help="Prometheus's address, as the Grafana server reaches it.")
-    ] = "http://127.0.0.1:9090",
+        str | None,
+        typer.Option(
+            help="Prometheus's address, as the Grafana server reaches it.",
+            show_default="the one that it has, or http://127.0.0.1:9090",
+        ),
+    ] = None,
     user: Annotated[str, typer.Option(help="Whose password it is.")] = "admin",
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the dashboard even if it has been edited.")
+    ] = False,
 ) -> None:
     """Make or update the data source, the folder and the dashboard.
 
@@ -22,7 +29,7 @@ def push(
     """
     from farreach.deploy.monitoring import grafana
 
-    print(grafana.push(url, prometheus, user))
+    print(grafana.push(url, prometheus, user, overwrite))
 
 
 @app.command()

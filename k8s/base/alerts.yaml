@@ -14,7 +14,7 @@ spec:
         - alert: FarreachLearnerStalled
           expr: |
             changes(farreach_updates_total[5m]) == 0
-              and farreach_updates_total < farreach_budget_updates
+              and farreach_run_updates < farreach_budget_updates
           for: 10m
           labels:
             severity: critical
@@ -25,7 +25,7 @@ spec:
         - alert: FarreachReplayStarved
           expr: |
             sum without (role, reason) (rate(farreach_waiting_seconds_total{role="learner"}[5m])) > 0.8
-              and farreach_updates_total < farreach_budget_updates
+              and farreach_run_updates < farreach_budget_updates
           for: 10m
           labels:
             severity: warning
@@ -45,7 +45,7 @@ spec:
         - alert: FarreachPolicyLag
           expr: |
             farreach_policy_lag_updates > 2000
-              and farreach_updates_total < farreach_budget_updates
+              and farreach_run_updates < farreach_budget_updates
           for: 10m
           labels:
             severity: warning

@@ -2,12 +2,15 @@
 rule_files: [../../../deploy/monitoring/alerts.yaml]
 evaluation_interval: 1m
 tests:
-  - name: a learner stalls, which a run that is only evaluating or slow does not
+  - name: a learner stalls, which a run that is slow, or resumed and only evaluating, does not
     interval: 1m
     input_series:
       - {series: 'farreach_updates_total{run="bad"}', values: 0+100x5 500x30}
-      - {series: 'farreach_updates_total{run="done"}', values: 9000x35}
+      - {series: 'farreach_run_updates{run="bad"}', values: 0+100x5 500x30}
+      - {series: 'farreach_updates_total{run="done"}', values: 40x35}
+      - {series: 'farreach_run_updates{run="done"}', values: 9000x35}
       - {series: 'farreach_updates_total{run="slow"}', values: 0+1x35}
+      - {series: 'farreach_run_updates{run="slow"}', values: 0+1x35}
       - {series: 'farreach_budget_updates{run="bad"}', values: 9000x35}
       - {series: 'farreach_budget_updates{run="done"}', values: 9000x35}
       - {series: 'farreach_budget_updates{run="slow"}', values: 9000x35}
@@ -23,7 +26,9 @@ tests:
     interval: 1m
     input_series:
       - {series: 'farreach_updates_total{run="bad", run_id="a"}', values: 0+100x5 500x30}
+      - {series: 'farreach_run_updates{run="bad", run_id="a"}', values: 0+100x5 500x30}
       - {series: 'farreach_updates_total{run="bad", run_id="b"}', values: 0+100x35}
+      - {series: 'farreach_run_updates{run="bad", run_id="b"}', values: 0+100x35}
       - {series: 'farreach_budget_updates{run="bad", run_id="a"}', values: 9000x35}
       - {series: 'farreach_budget_updates{run="bad", run_id="b"}', values: 9000x35}
     alert_rule_test:
@@ -42,8 +47,8 @@ tests:
       - {series: 'farreach_waiting_seconds_total{run="bad", role="learner", reason="replay"}', values: 0+24x30}
       - {series: 'farreach_waiting_seconds_total{run="good", role="learner", reason="replay"}', values: 0+6x30}
       - {series: 'farreach_waiting_seconds_total{run="good", role="actor", reason="limiter"}', values: 0+59x30}
-      - {series: 'farreach_updates_total{run="bad"}', values: 0+1x30}
-      - {series: 'farreach_updates_total{run="good"}', values: 0+1x30}
+      - {series: 'farreach_run_updates{run="bad"}', values: 0+1x30}
+      - {series: 'farreach_run_updates{run="good"}', values: 0+1x30}
       - {series: 'farreach_budget_updates{run="bad"}', values: 9000x30}
       - {series: 'farreach_budget_updates{run="good"}', values: 9000x30}
     promql_expr_test:
@@ -71,8 +76,8 @@ tests:
     input_series:
       - {series: 'farreach_policy_lag_updates{run="bad"}', values: 3000x30}
       - {series: 'farreach_policy_lag_updates{run="good"}', values: 100x12 3000x4 100x14}
-      - {series: 'farreach_updates_total{run="bad"}', values: 0+1x30}
-      - {series: 'farreach_updates_total{run="good"}', values: 0+1x30}
+      - {series: 'farreach_run_updates{run="bad"}', values: 0+1x30}
+      - {series: 'farreach_run_updates{run="good"}', values: 0+1x30}
       - {series: 'farreach_budget_updates{run="bad"}', values: 9000x30}
       - {series: 'farreach_budget_updates{run="good"}', values: 9000x30}
     promql_expr_test:

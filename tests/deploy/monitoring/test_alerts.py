@@ -35,7 +35,11 @@ def test_the_dashboard_draws_a_line_for_each_run_of_one_name_with_an_id_or_witho
     series = [
         {"series": f'farreach_{metric}{{run="seed0", {label}}}', "values": values}
         for label, pace in runs.items()
-        for metric, values in (("updates_total", f"0+{60 * pace}x5"), ("budget_updates", "600x5"))
+        for metric, values in {
+            "updates_total": f"0+{60 * pace}x5",
+            "run_updates": f"0+{60 * pace}x5",
+            "budget_updates": "600x5",
+        }.items()
     ]
     panels = {panel["title"]: panel for panel in dashboard()["panels"]}
     shown = ['run_id="aaaaaa11", id="aaaaaa"', 'run_id="bbbbbb22", id="bbbbbb"', ""]

@@ -11,7 +11,7 @@ from farreach.config.load import load_experiment
 from farreach.config.schema import Metrics
 from farreach.core.errors import InputError
 from farreach.deploy.monitoring.exporter import Exporter
-from farreach.deploy.monitoring.status import Status
+from farreach.deploy.monitoring.status import Status, Tally
 from farreach.deploy.training.driver import drive
 from tests.tiny import MAZE
 
@@ -113,3 +113,23 @@ def test_invariance_consistency_and_an_unbounded_reach_are_served(exporter):
 def test_a_host_that_is_not_this_machine_is_named(host):
     with pytest.raises(InputError, match=r"metrics\.host"):
         Exporter(Metrics(host=host))
+
+
+def test_counters_start_at_zero_on_a_resume_and_never_fall_and_gauges_have_the_totals(exporter):
+    def served():
+        samples = [each for each in scrape(exporter.url) if each.labels.get("role") != "shard"]
+        by_name = {each.name.removeprefix("farreach_"): 0 for each in samples}
+        for each in samples:
+            by_name[each.name.removeprefix("farreach_")] += each.value
+        return by_name
+
+    tally = Tally(9.0, 9000, 800, 7, 60, restarts={"actor": 6})
+    exporter.status = status = Status("resumed", "0f", 10_000, tally, updates=500)
+    first = served()
+    assert {value for name, value in first.items() if name.endswith("_total")} == {0}
+    assert (first["run_env_steps"], first["run_restarts"]) == (9000, 6)
+    seen = []
+    for status.updates in (600, 500, 550):  # a learner dies, and goes back to the checkpoint
+        now = served()
+        seen.append((now["updates_total"], now["run_updates"]))
+    assert seen == [(100, 600), (100, 500), (150, 550)]

@@ -1,98 +1,96 @@
 """Against a mock of Grafana's HTTP API. tests/deploy/jobs/test_on_ray.py runs the queries."""
 
-import base64
 import json
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from typer.testing import CliRunner
 
-from farreach.cli.grafana import app
 from farreach.core.errors import InputError
+from farreach.deploy.monitoring.dashboard import dashboard
 from farreach.deploy.monitoring.grafana import PASSWORD_VARIABLE, TOKEN_VARIABLE, push
 from farreach.deploy.runtimes.private_ray import free_port
+from tests.command_line import command
 from tests.deploy.jobs.servers import threaded
+from tests.deploy.monitoring.grafana_mock import Grafana
 
 PROMETHEUS = "http://prometheus:9090"
-ADMINS = ("Bearer admin", f"Basic {base64.b64encode(b'admin:secret').decode()}")
-
-
-class Grafana(BaseHTTPRequestHandler):
-    """Served under /grafana. Like the real one, it makes nothing twice."""
-
-    def answer(self):
-        size = int(self.headers.get("Content-Length", 0))
-        status, body = self.route(json.loads(self.rfile.read(size) or "null"))
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(body or {"message": self.responses[status][0]}).encode())
-
-    do_GET = do_POST = do_PUT = answer
-
-    def route(self, body):
-        path, store = self.path.removeprefix("/grafana/api"), self.server.store
-        if (who := self.headers["Authorization"]) not in ADMINS:
-            return 403 if who == "Bearer viewer" else 401, None
-        if self.command == "GET":
-            return 200 if path in store else 404, store.get(path)
-        if self.command == "PUT" and path in store:
-            place = path
-        elif path in ("/datasources", "/folders"):
-            place = f"{path}{'/uid' * (path == '/datasources')}/{body['uid']}"
-            if place in store:
-                return 409, None
-        elif path == "/dashboards/db":
-            place = f"/dashboards/uid/{body['dashboard']['uid']}"
-            if "id" in body["dashboard"] or f"/folders/{body['folderUid']}" not in store:
-                return 400, None
-            if place in store and not body["overwrite"]:
-                return 412, None
-        else:
-            return 404, None
-        store[place] = body
-        return 200, None
-
-    def log_message(self, *_):
-        pass
+OLDER = dashboard() | {"panels": []}
 
 
 @pytest.fixture
 def grafana(monkeypatch):
     monkeypatch.setenv(TOKEN_VARIABLE, "admin")
     monkeypatch.delenv(PASSWORD_VARIABLE, raising=False)
-    server = HTTPServer(("127.0.0.1", 0), Grafana)
-    server.store = {}
-    with threaded(server) as port:
-        server.url = f"http://127.0.0.1:{port}/grafana"
+    with threaded(server := Grafana()):
         yield server
 
 
-def test_push_can_be_repeated_and_installs_what_export_prints(grafana):
-    words = ["push", "--url", f"{grafana.url}/", "--prometheus", PROMETHEUS]
-    assert CliRunner().invoke(app, words).stdout == f"{grafana.url}/d/farreach\n"
-    first = dict(grafana.store)
-    assert CliRunner().invoke(app, words).exit_code == 0
-    assert grafana.store == first
-    assert first.keys() == {
-        "/datasources/uid/farreach",
-        "/folders/farreach",
-        "/dashboards/uid/farreach",
-        "/dashboards/uid/rayDefaultDashboard",
+def pushed(grafana, *flags):
+    status, out, errors = command("grafana", "push", f"--url={grafana.url}/", *flags)
+    assert status == 0, errors
+    return out.strip().removeprefix(f"{grafana.url}/d/")
+
+
+def panels(grafana, uid="farreach"):
+    return grafana.dashboards[uid][-1]["data"]["panels"]
+
+
+@pytest.mark.parametrize("major", [11, 12, 13])
+def test_push_can_be_repeated_and_installs_what_export_prints(grafana, major):
+    grafana.major = major
+    assert pushed(grafana, "--prometheus", PROMETHEUS) == pushed(grafana) == "farreach"
+    assert {uid: len(saves) for uid, saves in grafana.dashboards.items()} == {
+        "farreach": 1,
+        "rayDefaultDashboard": 1,
     }
-    exported = json.loads(CliRunner().invoke(app, ["export"]).stdout)
-    assert first["/dashboards/uid/farreach"]["dashboard"] == exported
-    assert "farreach_eval_success_ratio" in exported["panels"][1]["targets"][0]["expr"]
+    assert list(grafana.folders.values()) == ["farreach"]
+    assert grafana.sources["farreach"]["url"] == PROMETHEUS
+    assert panels(grafana) == json.loads(command("grafana", "export")[1])["panels"]
+    assert "farreach_eval_success_ratio" in panels(grafana)[1]["targets"][0]["expr"]
 
 
-def test_push_moves_the_data_source_and_keeps_what_is_not_ours(grafana, monkeypatch):
+@pytest.mark.parametrize(("major", "pushes"), [(11, 0), (12, 0), (13, 1), (13, 3)])
+def test_what_the_last_release_pushed_is_updated_and_not_doubled(grafana, major, pushes):
+    grafana.major, grafana.folders["farreach"] = major, "farreach"  # as far as it got before 13
+    for _ in range(pushes):
+        assert (
+            grafana.save({"dashboard": OLDER, "folderUid": "farreach", "overwrite": True})[0] == 200
+        )
+    uid = pushed(grafana)
+    assert pushed(grafana) == uid
+    assert grafana.dashboards.keys() == {uid, "rayDefaultDashboard"}
+    assert len(grafana.folders) == 1
+    assert panels(grafana, uid) == dashboard()["panels"]
+
+
+def test_an_edit_is_kept_until_it_is_overwritten_and_a_move_for_good(grafana, monkeypatch, caplog):
+    grafana.folders |= {"theirs": "farreach", "team": "Team"}
+    pushed(grafana)
+    grafana.save({"dashboard": OLDER | {"version": 1}, "folderUid": "team"})
+    pushed(grafana)
+    assert panels(grafana) == []
+    assert "--overwrite" in caplog.text
+    pushed(grafana, "--overwrite")
+    assert panels(grafana) == dashboard()["panels"]
+    newer = dashboard() | {"panels": [{"id": 1}]}
+    monkeypatch.setattr(f"{push.__module__}.dashboard", lambda: newer)
+    pushed(grafana)
+    assert panels(grafana) == newer["panels"]
+    assert grafana.dashboards["farreach"][-1]["folderUid"] == "team"
+    assert len(grafana.folders) == 2
+
+
+def test_push_moves_the_data_source_only_when_told_and_keeps_what_is_not_ours(grafana, monkeypatch):
     monkeypatch.delenv(TOKEN_VARIABLE)
     monkeypatch.setenv(PASSWORD_VARIABLE, "secret")
-    grafana.store["/datasources/uid/farreach"] = {"url": "http://old", "basicAuthUser": "ops"}
-    grafana.store["/dashboards/uid/rayDefaultDashboard"] = theirs = {"edited": True}
-    push(grafana.url, PROMETHEUS, "admin")
-    source = grafana.store["/datasources/uid/farreach"]
-    assert (source["url"], source["basicAuthUser"]) == (PROMETHEUS, "ops")
-    assert grafana.store["/dashboards/uid/rayDefaultDashboard"] is theirs
+    grafana.major = 13
+    theirs = {"name": "Ours", "type": "prometheus", "access": "proxy", "url": "http://old"}
+    grafana.sources["farreach"] = dict(theirs)
+    grafana.save({"dashboard": {"uid": "rayDefaultDashboard", "title": "Edited"}})
+    pushed(grafana)
+    assert grafana.sources["farreach"] == theirs
+    pushed(grafana, "--prometheus", PROMETHEUS)
+    assert grafana.sources["farreach"] == theirs | {"url": PROMETHEUS}
+    assert len(grafana.dashboards["rayDefaultDashboard"]) == 1
 
 
 @pytest.mark.parametrize(

@@ -8,16 +8,21 @@ from farreach.deploy.monitoring.tensorboard_logger import TensorBoardLogger
 from tests.tiny import MAZE
 
 events = pytest.importorskip(
-    "tensorboard.backend.event_processing.event_accumulator", reason="pip install tensorboard"
+    "tensorboard.backend.event_processing.plugin_event_accumulator",
+    reason="pip install tensorboard",
 )
 
 
-def curves(folder):
-    """All that the files hold: a reader that drops nothing by itself."""
-    reader = events.EventAccumulator(str(folder), purge_orphaned_data=False).Reload()
+def watch(folder):
+    """The Python loader of a running TensorBoard."""
+    return events.EventAccumulator(str(folder), size_guidance={events.TENSORS: 0})
+
+
+def curves(folder, reader=None):
+    reader = (reader or watch(folder)).Reload()
     return {
-        tag: [(point.step, point.value) for point in reader.Scalars(tag)]
-        for tag in reader.Tags()["scalars"]
+        tag: [(point.step, point.tensor_proto.float_val[0]) for point in reader.Tensors(tag)]
+        for tag in reader.Tags()["tensors"]
     }
 
 
@@ -62,6 +67,20 @@ def test_what_a_crash_undid_leaves_the_curves_and_other_files_stay(tmp_path):
     assert (shown["loss/critic"], shown["evaluation/eta"]) == ([(10, 1), (20, 6)], [(10, 0.5)])
     assert "evaluation/reach" not in shown
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_tensorboard_that_is_open_follows_a_rollback_and_a_resume(tmp_path):
+    logger, reader = TensorBoardLogger(tmp_path, [train(10, 1), train(20, 2)]), watch(tmp_path)
+    assert curves(tmp_path, reader)["loss/critic"] == [(10, 1), (20, 2)]
+    logger.add(train(15, 3))
+    assert curves(tmp_path, reader)["loss/critic"] == [(10, 1), (15, 3)]
+    successor = TensorBoardLogger(tmp_path, [train(10, 1)])
+    successor.add(train(12, 4))
+    logger.add(train(99, 9))  # from a driver that has lost the run
+    for each in (logger, successor):
+        each.close()
+    assert curves(tmp_path)["loss/critic"] == [(10, 1), (12, 4)]
+    assert curves(tmp_path, reader)["loss/critic"] == [(10, 1), (12, 4)]
 
 
 def test_without_the_extra_a_run_is_refused_before_it_begins(tmp_path, monkeypatch):
