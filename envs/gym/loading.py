@@ -18,13 +18,13 @@ from gymnasium.envs.registration import EnvSpec
 from farreach.core.errors import InputError
 from farreach.core.task import Array
 from farreach.core.user_code import Source
+from farreach.envs.gym import robotics
 from farreach.envs.gym.drawing import separate_viewers
 from farreach.envs.gym.own_package import OwnPackage, own_package, registering
 from farreach.envs.rendering.context import lend_backend
 
 Env = gymnasium.Env[Any, Any]
 Distance = Callable[[Array, Array], float]
-_ROBOTICS = "gymnasium_robotics"
 _CALLERS = {"farreach", "gymnasium", *sys.stdlib_module_names}
 _distributions = cache(metadata.packages_distributions)  # reads every installed package's files
 _OWN_FILES = (
@@ -49,8 +49,8 @@ def maker(gym_id: str, inputs: Mapping[str, bytes]) -> Callable[[Mapping[str, An
         if module:
             with registering(name) if package else nullcontext():
                 importlib.import_module(module)
-        elif name not in gymnasium.registry and importlib.util.find_spec(_ROBOTICS):
-            importlib.import_module(_ROBOTICS)
+        elif name not in gymnasium.registry and importlib.util.find_spec(robotics.PACKAGE):
+            importlib.import_module(robotics.PACKAGE)
         return _spec(name, module_given=bool(module))
 
     with blamed(name, "failed to load"):
@@ -58,6 +58,7 @@ def maker(gym_id: str, inputs: Mapping[str, bytes]) -> Callable[[Mapping[str, An
 
     def make(kwargs: Mapping[str, Any]) -> Env:
         with blamed(name, "failed to load"):
+            robotics.mend_joint_types()
             build = partial(gymnasium.make, spec, disable_env_checker=True, **deepcopy(kwargs))
             env = package.environment(package.call(build)) if package else build()
         separate_viewers()
