@@ -1,16 +1,17 @@
 """Collects training episodes, many simulations at a time."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from farreach.actors.evaluation import Steering, at_random
+from farreach.actors.evaluation import Steering, at_random, require_finite, select
 from farreach.core.policy import Collection, Policy, Snapshot
-from farreach.core.rollout import Grant, Rollout
+from farreach.core.rollout import Grant, Rollout, joined
 from farreach.core.streams import draw_seed, stream
-from farreach.core.task import Array, Simulation, Task, View
+from farreach.core.task import Array, Pairs, Simulation, Task, View
 
 
 @dataclass(frozen=True)
@@ -52,24 +53,39 @@ class Actor:
         """The sound episodes, if any, and how many were dropped because their physics diverged."""
         rng = stream(self._seed, "rollout", grant.ticket)
         pairs, reset_seed = self._task.training_pairs(rng, self._count), draw_seed(rng)
+        size = self._task.scoring.batch or self._count
+        batches = (select(pairs, slice(at, at + size)) for at in range(0, self._count, size))
+        made = [self._assemble(grant, self._traces(grant, at, reset_seed, rng)) for at in batches]
+        sound = [rollout for rollout in made if rollout]
+        dropped = self._count - sum(len(rollout.lengths) for rollout in sound)
+        return joined(sound) if sound else None, dropped
+
+    def _simulation(self, count: int, domain: int) -> AbstractContextManager[Simulation]:
+        if self._task.scoring.batch:  # the task keeps what is dear to make, and lends it again
+            return closing(self._task.simulate(count, domain))
+        if domain not in self._instances:
+            self._instances[domain] = self._task.simulate(count, domain)
+        return nullcontext(self._instances[domain])
+
+    def _traces(
+        self, grant: Grant, pairs: Pairs, reset_seed: int, rng: np.random.Generator
+    ) -> list[_Trace]:
         traces: list[_Trace] = []
         for domain in grant.domains:
-            if domain not in self._instances:
-                self._instances[domain] = self._task.simulate(self._count, domain)
-            simulation = self._instances[domain]
-            start = simulation.reset(pairs, reset_seed)
-            goals = self._goals(simulation, start, domain, rng)
-            if traces:
-                script = iter(traces[0].action.swapaxes(0, 1))
-                steps = traces[0].action.shape[1]
-                trace = self._run(simulation, start, goals, _replaying(script), steps)
-            elif self._task.spec.random_walks:
-                trace = self._run(simulation, start, goals, at_random(self._task.spec, rng))
-            else:
-                steering = partial(self._policy.towards, rng=rng)
-                trace = self._run(simulation, start, goals, steering)
-            traces.append(trace)
-        return self._assemble(grant, traces)
+            with self._simulation(len(pairs), domain) as simulation:
+                start = simulation.reset(pairs, reset_seed)
+                goals = self._goals(simulation, start, domain, rng)
+                if traces:
+                    script = iter(traces[0].action.swapaxes(0, 1))
+                    steps = traces[0].action.shape[1]
+                    trace = self._run(simulation, start, goals, _replaying(script), steps)
+                elif self._task.spec.random_walks:
+                    trace = self._run(simulation, start, goals, at_random(self._task.spec, rng))
+                else:
+                    steering = partial(self._policy.towards, rng=rng)
+                    trace = self._run(simulation, start, goals, steering)
+                traces.append(trace)
+        return traces
 
     def close(self) -> None:
         for simulation in self._instances.values():
@@ -83,7 +99,7 @@ class Actor:
         if self._snapshot.goals is None:  # replay is still empty
             return start.achieved
         pool = self._snapshot.goals[domain]
-        goals: Array = pool[rng.integers(len(pool), size=self._count)]
+        goals: Array = pool[rng.integers(len(pool), size=len(start.error))]
         return goals
 
     def _run(
@@ -97,7 +113,7 @@ class Actor:
         """For so many steps, or else until every episode has ended."""
         views, actions, behaviour = [start], [], steering(goals)
         for _ in range(steps or self._task.spec.episode_steps):
-            actions.append(behaviour(views[-1].observation))
+            actions.append(require_finite(behaviour(views[-1].observation)))
             views.append(simulation.step(actions[-1]))
             if views[-1].desired is not None and not self._collection.replay_goals:
                 goals = views[-1].desired
@@ -117,20 +133,20 @@ class Actor:
             unstable=_by_episode([view.unstable for view in views[1:]]),
         )
 
-    def _assemble(self, grant: Grant, traces: list[_Trace]) -> tuple[Rollout | None, int]:
+    def _assemble(self, grant: Grant, traces: list[_Trace]) -> Rollout | None:
         # A tuple ends when its first view does, and is dropped whole if any view diverged.
         terminated = np.stack([trace.terminated for trace in traces])
         over = np.asarray(np.any([trace.ended for trace in traces], axis=0))
         over[:, -1] = True
         lengths = over.argmax(axis=1) + 1
-        last = (slice(None), np.arange(self._count), lengths - 1)
+        last = (slice(None), np.arange(len(lengths)), lengths - 1)
         sound = ~np.asarray(np.stack([trace.unstable for trace in traces])[last].any(axis=0))
         if not sound.any():
-            return None, self._count
+            return None
         states = (np.arange(over.shape[1] + 1) <= lengths[:, None]) & sound[:, None]
         achieved = [trace.achieved[states] for trace in traces if trace.achieved is not None]
         truth = [trace.state[states] for trace in traces if trace.state is not None]
-        rollout = Rollout(
+        return Rollout(
             ticket=grant.ticket,
             actor=self._index,
             incarnation=self._incarnation,
@@ -144,7 +160,6 @@ class Actor:
             terminated=terminated[last][:, sound],
             state=np.stack(truth) if truth else None,
         )
-        return rollout, int((~sound).sum())
 
 
 def _replaying(script: Iterator[Array]) -> Steering:

@@ -1,12 +1,14 @@
 """Runs episodes that are scored and never learned from."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, fields
 from typing import TypeVar
 
 import numpy as np
 
+from farreach.core.errors import RunError
 from farreach.core.policy import Behaviour
 from farreach.core.task import (
     Array,
@@ -98,7 +100,7 @@ def play(
             behaviour = steering(goals[steered])
         if rest:
             rest(~running)
-        chosen = behaviour(view.observation[steered])
+        chosen = require_finite(behaviour(view.observation[steered]))
         actions = np.zeros((len(pairs), *chosen.shape[1:]), chosen.dtype)
         actions[steered] = chosen
         view = simulation.step(actions)
@@ -134,27 +136,43 @@ def run_episodes(
     batch: int | None = None,
 ) -> Outcomes:
     """The outcomes of all pairs, in order. No batch spans groups, so short episodes end early."""
-    outcomes, scoring, batch = [], task.scoring, batch or task.scoring.batch or BATCH
-    for group in groups:
-        for first in range(0, len(group), batch):
-            pairs = select(group, slice(first, first + batch))
-            with closing(task.simulate(len(pairs), domain)) as simulation:
-                outcomes.append(
-                    play(simulation, scoring, pairs, steering, seed + first, waypoints=waypoints)
-                )
-    return join(outcomes)
+    return join(
+        [
+            play(simulation, task.scoring, pairs, steering, seed + first, waypoints=waypoints)
+            for group in groups
+            for first, pairs, simulation in in_batches(task, domain, group, batch or BATCH)
+        ]
+    )
+
+
+def in_batches(
+    task: Task, domain: int, pairs: Pairs, most: int | None = None
+) -> Iterator[tuple[int, Pairs, Simulation]]:
+    """The row of each batch's first pair, its pairs, and a simulation that lasts until the next."""
+    size = task.scoring.batch or most or len(pairs)
+    for first in range(0, len(pairs), size):
+        some = select(pairs, slice(first, first + size))
+        with closing(task.simulate(len(some), domain)) as simulation:
+            yield first, some, simulation
 
 
 def openings(task: Task, domain: int, pairs: Pairs, seed: int) -> tuple[Array, ...]:
     """The first observation, the first state, the goal and its distance, of each pair's episode."""
-    parts, batch = [], task.scoring.batch or len(pairs)
-    for first in range(0, len(pairs), batch):
-        some = select(pairs, slice(first, first + batch))
-        with closing(task.simulate(len(some), domain)) as simulation:
-            view = simulation.reset(some, seed + first)
-            distance = _distance(task.scoring, some, view)
-            parts.append((view.observation, view.state, simulation.desired(), distance))
+    parts = []
+    for first, some, simulation in in_batches(task, domain, pairs):
+        view = simulation.reset(some, seed + first)
+        distance = _distance(task.scoring, some, view)
+        parts.append((view.observation, view.state, simulation.desired(), distance))
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def require_finite(actions: Array) -> Array:
+    if actions.dtype.kind == "f" and not math.isfinite(actions.sum()):
+        raise RunError(
+            "The policy gave an action that is NaN or infinite. Lower agent.learning_rate, or look "
+            "for an observation that grows without bound."
+        )
+    return actions
 
 
 def at_random(spec: TaskSpec, rng: np.random.Generator) -> Steering:

@@ -1,17 +1,16 @@
 """Plays a few episodes of a task, and refuses one whose results would be false."""
 
-from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from farreach.actors.evaluation import in_batches
 from farreach.core.errors import InputError
 from farreach.core.streams import stream
-from farreach.core.task import STEADYING, Array, Drifting, Pairs, Task, alike
+from farreach.core.task import MOST_UNSTABLE, STEADYING, Array, Drifting, Pairs, Task, alike
 
 EPISODES = 8
 _STEPS = 100  # of an episode, at most
-_HOLD = 5  # steps for which a random action is held
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def require_sound(task: Task, held_out: str, aligned: bool) -> None:
     pairs = task.training_pairs(stream(0, "soundness"), EPISODES)
     steps = min(task.spec.episode_steps, _STEPS)
     first = _sample(task, 0, pairs, steps)
-    if 2 * first.unstable >= EPISODES:
+    if first.unstable > MOST_UNSTABLE * EPISODES:
         raise InputError(
             f"The physics diverged in {first.unstable} of {EPISODES} episodes of random actions. "
             f"{STEADYING}"
@@ -48,14 +47,15 @@ def require_sound(task: Task, held_out: str, aligned: bool) -> None:
 
 
 def _sample(task: Task, domain: int, pairs: Pairs, steps: int) -> _Sample:
-    rng = stream(0, "soundness actions")
-    with closing(task.simulate(len(pairs), domain)) as simulation:
-        views, goals = [simulation.reset(pairs, 0)], simulation.desired()
-        for step in range(steps):
-            if step % _HOLD == 0:
-                actions = task.spec.random_actions(rng, len(pairs))
-            views.append(simulation.step(actions))
-    return _Sample(np.stack([view.observation for view in views]), goals, views[-1].unstable.sum())
+    script = task.spec.held_actions(stream(0, "soundness actions"), steps, len(pairs))
+    seen, goals, unstable = [], [], 0
+    for first, some, simulation in in_batches(task, domain, pairs):
+        views = [simulation.reset(some, 0)]
+        goals.append(simulation.desired())
+        views += map(simulation.step, script[:, first : first + len(some)])
+        seen.append([view.observation for view in views])
+        unstable += int(views[-1].unstable.sum())
+    return _Sample(np.concatenate(seen, axis=1), np.concatenate(goals), unstable)
 
 
 def _blind(task: Task, pairs: Pairs, sample: _Sample) -> bool:

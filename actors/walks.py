@@ -1,11 +1,10 @@
 """Random walks on which a learned distance is examined. No learner sees them."""
 
-from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 
-from farreach.actors.evaluation import at_random
+from farreach.actors.evaluation import at_random, in_batches
 from farreach.core.streams import draw_seed
 from farreach.core.task import Array, Task
 
@@ -26,18 +25,24 @@ class Walks:
 
 def walk(task: Task, count: int, rng: np.random.Generator) -> Walks:
     steps = min(task.spec.episode_steps, _LONGEST)
-    with closing(task.simulate(count)) as simulation:
-        views = [simulation.reset(task.training_pairs(rng, count), draw_seed(rng))]
+    batches = []
+    for _, pairs, simulation in in_batches(task, 0, task.training_pairs(rng, count)):
+        views = [simulation.reset(pairs, draw_seed(rng))]
         behaviour = at_random(task.spec, rng)(simulation.desired())
         for _ in range(steps):
             views.append(simulation.step(behaviour(views[-1].observation)))
+        batches.append(views)
+    seen, achieved, states = (  # as (time, walk, ...)
+        np.concatenate([[getattr(view, name) for view in views] for views in batches], axis=1)
+        for name in ("observation", "achieved", "state")
+    )
     weights = DISCOUNT ** np.arange(steps)
     later = 1 + rng.choice(steps, count, p=weights / weights.sum()), np.arange(count)
-    apart = views[1].state[:, None] - np.stack([view.state for view in views])[later]
+    apart = states[1][:, None] - states[later]
     return Walks(
-        first=views[0].observation,
-        second=views[1].observation,
-        later=np.stack([view.observation for view in views])[later],
-        goals=np.stack([view.achieved for view in views])[later],
+        first=seen[0],
+        second=seen[1],
+        later=seen[later],
+        goals=achieved[later],
         arrived=np.linalg.norm(apart, axis=-1) <= task.scoring.threshold,
     )

@@ -22,9 +22,12 @@ class Policy:
 
     def __call__(self, observations, goals):
         """For a batch of raw observations and goals: the actions, and the learned distances."""
-        inputs = self.contract["inputs"]
-        given = {"observation": observations, "goal": goals}
-        given = {name: np.asarray(values, inputs[name]["dtype"]) for name, values in given.items()}
+        given = {}
+        for name, end in self.contract["inputs"].items():
+            values = goals if name.startswith("goal") else observations
+            for key in end.get("path", ()):  # only if the policy takes several arrays of a Dict
+                values = [each[key] for each in values]
+            given[name] = np.asarray(values, end["dtype"])
         return self.session.run(["action", "distance"], given)
 
 

@@ -95,6 +95,7 @@ def _evaluate(
             write_file(video, film(experiment, evaluator, video))
         measures = evaluator.evaluate(checkpoint.learner.policy_weights, final=True)
     at = {"env_steps": checkpoint.tally["env_steps"], "updates": checkpoint.learner.updates}
+    measures["dropped"] = checkpoint.tally["unstable_episodes"]
     return {"format": FORMAT} | experiment.heading | at | measures
 
 

@@ -115,4 +115,6 @@ def headline(evaluation: Record) -> dict[str, str]:
         figures["Planning invariance"] = number(invariance["ratio"])
     if evaluation["unstable"]:
         figures["Unstable episodes"] = str(evaluation["unstable"])
+    if evaluation.get("dropped"):
+        figures["Training episodes dropped"] = str(evaluation["dropped"])
     return figures

@@ -17,6 +17,7 @@ class Tally:
     env_steps: int = 0
     aligned_steps: int = 0
     unstable_episodes: int = 0
+    sound_episodes: int | None = None  # of training; None if they were not counted from the start
     eval_episodes: int = 0
     evaluated: int = 0  # the updates behind the latest evaluation
     tickets: int = 0

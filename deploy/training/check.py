@@ -6,7 +6,6 @@ What it refuses, `make_plan` refuses, and so every training does.
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from farreach.actors.evaluation import openings
 from farreach.config.experiment import Experiment
 from farreach.config.schema import Actors, Metrics, Ray
 from farreach.core.errors import InputError
@@ -32,7 +32,10 @@ _SIDE = 192  # pixels, to about which a view is enlarged
 def check(experiment: Experiment, out: str | PathLike[str] | None) -> Iterator[str]:
     """Findings, a line each, as they are made. Raises what the run itself would."""
     if experiment.has_environment:  # first, since it helps most when something else is wrong
-        yield from _inspect(experiment.build_task(), out, experiment.config.seed)
+        task = experiment.build_task()
+        yield from _inspect(task, out, experiment.config.seed)
+        experiment = replace(experiment, interface=task.spec.interface)
+        del task
     with tempfile.TemporaryDirectory() as folder:
         run = drive(_shortened(make_plan(experiment)), folder, resume=False, report=False)
         result = run.evaluation or {}
@@ -41,6 +44,8 @@ def check(experiment: Experiment, out: str | PathLike[str] | None) -> Iterator[s
             f"The physics diverged in {result['unstable']} of {result['episodes']} episodes, which "
             f"count as failures. {STEADYING}"
         )
+    if result.get("dropped"):
+        yield f"{result['dropped']} training episodes gave NaN or diverged, and were dropped."
     yield (
         f"The check passed: {experiment.choice.short_name} made {result['updates']} updates on "
         f"{result['env_steps']:,} steps. No run was kept."
@@ -90,11 +95,8 @@ def _views(task: Task, folder: Path, seed: int) -> Iterator[str]:
     pairs = task.training_pairs(stream(seed, "check"), _SHOWN)
     labels = task.scoring.domains or (DomainLabel("view", "train"),)
     for index, label in enumerate(labels):
-        with closing(task.simulate(_SHOWN, index)) as simulation:
-            rows = [simulation.reset(pairs, seed).observation]
-            goals = simulation.desired()
-        if goals.shape == rows[0].shape:
-            rows.append(goals)
+        starts, _, goals, _ = openings(task, index, pairs, seed)
+        rows = [starts, goals] if goals.shape == starts.shape else [starts]
         path = folder / re.sub(r"[^\w.-]", "_", f"{index:02}-{label.split}-{label.name}.png")
         try:
             Image.fromarray(_sheet(np.stack(rows))).save(path)

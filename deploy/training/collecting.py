@@ -1,6 +1,7 @@
 """The coordinator's dealings with actors: grants out, receipts in."""
 
 import logging
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ from farreach.core.errors import RunError
 from farreach.core.policy import Snapshot
 from farreach.core.rollout import Grant
 from farreach.core.streams import stream
-from farreach.core.task import STEADYING
+from farreach.core.task import MOST_UNSTABLE, STEADYING
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.runtime import Runtime
 from farreach.deploy.training.plan import Plan
@@ -21,7 +22,7 @@ from farreach.replay.shard import shard_of
 
 logger = logging.getLogger(__name__)
 
-MOST_UNSTABLE_ROLLOUTS = 20  # in a row, with not one sound episode
+_RECENT = 200  # episodes, of which no more than `MOST_UNSTABLE` may be dropped
 
 
 @dataclass(eq=False, repr=False)
@@ -34,7 +35,7 @@ class Collecting:
 
     def __post_init__(self) -> None:
         self._config, self._tally = self._plan.experiment.config, self._status.tally
-        self._unstable_rollouts = 0
+        self._dropped: deque[bool] = deque(maxlen=_RECENT)
         self._first_ticket = self._tally.tickets  # recovery has counted the earlier ones
         self._counted: set[int] = set()
         self.align_next = False  # replay lacks a domain or aligned tuples, and a tuple has both
@@ -92,14 +93,23 @@ class Collecting:
         tally.plain_grants += 1
         return (int(stream(seed, "domains", round_).permutation(count)[turn]),)
 
+    def _count_dropped(self, receipt: Receipt) -> None:
+        if receipt.unstable and not self._tally.unstable_episodes:
+            logger.warning("An episode gave NaN or diverged. Such ones are dropped, and counted.")
+        self._tally.unstable_episodes += receipt.unstable
+        if self._tally.sound_episodes is not None:
+            self._tally.sound_episodes += receipt.episodes
+        count = receipt.unstable + receipt.episodes  # spread evenly, since not all may fit
+        self._dropped += (at * receipt.unstable % count < receipt.unstable for at in range(count))
+        if (dropped := sum(self._dropped)) > MOST_UNSTABLE * _RECENT:
+            raise RunError(
+                f"{dropped} of the last {len(self._dropped)} training episodes were dropped: they "
+                f"gave NaN, or their physics diverged. {STEADYING}"
+            )
+
     def _received(self, actor: Worker, grant: Grant, home: int, receipt: Receipt) -> None:
         self._supervisor.worked(actor)
-        self._tally.unstable_episodes += receipt.unstable
-        self._unstable_rollouts = 0 if receipt.steps else self._unstable_rollouts + 1
-        if self._unstable_rollouts >= MOST_UNSTABLE_ROLLOUTS:
-            raise RunError(
-                f"The physics diverged in every episode of {actor.name}'s rollouts. {STEADYING}"
-            )
+        self._count_dropped(receipt)
         if receipt.level is None:
             return
         logger.debug(

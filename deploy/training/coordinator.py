@@ -7,7 +7,9 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from farreach.core.errors import RunError
 from farreach.core.policy import LearnerState
+from farreach.core.task import MOST_UNSTABLE, STEADYING
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.runtime import Runtime
 from farreach.deploy.training.collecting import Collecting
@@ -170,6 +172,8 @@ class Coordinator:
         self, evaluator: Worker, at: dict[str, int], final: bool, measures: dict[str, Any]
     ) -> None:
         self._supervisor.worked(evaluator)
+        if final:
+            measures = measures | self._soundness(measures)
         self._tally.evaluated = at["updates"]
         self._tally.eval_episodes += measures["episodes"]
         self._note("evaluation", at | measures)
@@ -178,6 +182,20 @@ class Coordinator:
             self._finish(self._status.evaluation)
         else:
             self._request_checkpoint()
+
+    def _soundness(self, measures: dict[str, Any]) -> dict[str, Any]:
+        """What the result says of dropped episodes. With too many there is no result."""
+        dropped = self._tally.unstable_episodes
+        counts = {"evaluation": (measures["unstable"], measures["episodes"])}
+        if self._tally.sound_episodes is not None:
+            counts["training"] = dropped, dropped + self._tally.sound_episodes
+        for kind, (unstable, episodes) in counts.items():
+            if unstable > MOST_UNSTABLE * episodes:
+                raise RunError(
+                    f"{unstable} of {episodes} {kind} episodes gave NaN, or their physics "
+                    f"diverged, so the run has no result. {STEADYING}"
+                )
+        return {"dropped": dropped}
 
     def _finish(self, evaluation: dict[str, Any]) -> None:
         self._writer.save_evaluation(evaluation)

@@ -4,13 +4,14 @@ import logging
 import math
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
 
 from farreach.actors.soundness import require_sound
 from farreach.config.experiment import Experiment
+from farreach.config.stored import interface_of
 from farreach.core.errors import InputError
 from farreach.core.policy import Collection
 from farreach.core.task import Drift, Drifting, Task, TaskSpec
@@ -83,6 +84,7 @@ def _examine(
 def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:
     """`run` is a directory to resume. A run that it holds has begun, and is let go on."""
     begun = run if run and (run / "run.json").exists() else None
+    experiment = replace(experiment, interface=interface_of(begun)) if begun else experiment
     task, survey, facts = _examine(experiment, begun)
     experiment = experiment.settled(facts)
     config, method, spec = experiment.config, experiment.method, facts.spec

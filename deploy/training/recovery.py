@@ -100,7 +100,7 @@ def recover(
     config: Config, checkpoint: Checkpoint | None, contents: Contents
 ) -> tuple[Tally, RateLimiter]:
     """Every logged rollout is kept and counted, and the limiter goes on from there."""
-    tally = Tally(**checkpoint.tally) if checkpoint else Tally()
+    tally = Tally(**checkpoint.tally) if checkpoint else Tally(sound_episodes=0)
     known = set(checkpoint.logged if checkpoint else ())
     held = {entry.ticket for entry in contents.entries}
     if missing := [ticket for ticket in known - held if ticket > contents.trimmed]:

@@ -17,6 +17,7 @@ from farreach.config.experiment import Experiment
 from farreach.config.keys import flatten
 from farreach.core import extras, machine
 from farreach.core.errors import InputError, RunError
+from farreach.core.interface.reading import Interface
 from farreach.deploy.monitoring.tensorboard_logger import TensorBoardLogger
 from farreach.deploy.training.identity import identity, require_same
 from farreach.rundir import checkpoints, finished, manifest, trust
@@ -102,6 +103,7 @@ class RunWriter:
             identity=identity(self._experiment),
             history=[asdict(each) for each in manifest.continued(history, latest)],
             checkpointed=updates > 0,
+            interface=asdict(self._experiment.interface or Interface()),
         )
         for name, content in self._experiment.files().items():
             self.write(name, content)

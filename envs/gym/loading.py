@@ -18,7 +18,7 @@ from gymnasium.envs.registration import EnvSpec
 from farreach.core.errors import InputError
 from farreach.core.task import Array
 from farreach.core.user_code import Source
-from farreach.envs.gym import robotics
+from farreach.envs.gym import old_api, robotics
 from farreach.envs.gym.drawing import separate_viewers
 from farreach.envs.gym.own_package import OwnPackage, own_package, registering
 from farreach.envs.rendering.context import lend_backend
@@ -59,7 +59,8 @@ def maker(gym_id: str, inputs: Mapping[str, bytes]) -> Callable[[Mapping[str, An
     def make(kwargs: Mapping[str, Any]) -> Env:
         with blamed(name, "failed to load"):
             robotics.mend_joint_types()
-            build = partial(gymnasium.make, spec, disable_env_checker=True, **deepcopy(kwargs))
+            modern = old_api.modernised(spec)
+            build = partial(gymnasium.make, modern, disable_env_checker=True, **deepcopy(kwargs))
             env = package.environment(package.call(build)) if package else build()
         separate_viewers()
         return env
@@ -117,6 +118,8 @@ def _spec(name: str, module_given: bool) -> EnvSpec:
     try:
         return gymnasium.spec(name)
     except gymnasium.error.Error as error:
+        if spec := old_api.registered(name):
+            return spec
         said = f"{error}" if str(error).endswith((".", "?")) else f"{error}."
         remedy = (
             "After the colon, give the whole id that the code passes to `gymnasium.register`, "

@@ -10,6 +10,7 @@ from farreach.config.dataset import Dataset
 from farreach.config.method_choice import MethodChoice
 from farreach.config.schema import Config
 from farreach.core.errors import InputError
+from farreach.core.interface.reading import Interface
 from farreach.core.redis_url import without_password
 from farreach.core.task import Task
 from farreach.registry import TASKS
@@ -28,6 +29,7 @@ class Experiment:
     given: frozenset[str] = frozenset()  # the method's keys that any layer sets
     typed: frozenset[str] = frozenset()  # those of them that the user sets, and no preset
     facts: "TaskFacts | None" = None  # once it is `settled`
+    interface: Interface | None = None  # of its run, if that has begun or is planned
 
     @property
     def method(self) -> "type[Method[Any]]":
@@ -76,14 +78,19 @@ class Experiment:
                 f"This task does not tell what agent.{min(unknown)} should be. Set it."
             )
         config = replace(self.config, agent=replace(agent, **known | usual))
-        return replace(self, config=config, given=self.given | derived.keys(), facts=facts)
+        given = self.given | derived.keys()
+        return replace(
+            self, config=config, given=given, facts=facts, interface=facts.spec.interface
+        )
 
     @property
     def has_environment(self) -> bool:
         return self.config.task_name != "dataset"
 
     def build_task(self) -> Task:
-        task: Task = TASKS[self.config.task_name].load()(self.config.task, self.inputs)
+        kind = TASKS[self.config.task_name].load()
+        known = [self.interface] if getattr(kind, "measured", False) else []
+        task: Task = kind(self.config.task, self.inputs, *known)
         if self.dataset:  # nobody knows how near its goals were
             task.scoring = replace(task.scoring, train_radius=None)  # type: ignore[misc]
         return task

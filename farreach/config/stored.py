@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from farreach.config.experiment import Experiment
 from farreach.config.load import load_experiment
 from farreach.config.upgrade import upgraded
 from farreach.core.errors import InputError
+from farreach.core.interface.reading import Interface
 from farreach.core.user_code import split
 from farreach.registry import TASKS
 from farreach.rundir import manifest, trust
@@ -66,6 +67,12 @@ def code_references(values: Mapping[str, Any]) -> list[str]:
     fields = keys.declared(task.load().Config, "task.") if task else ()
     naming = ["method", *(key for key, field in fields if "code" in field.metadata)]
     return [text for key in naming if ":" in (text := str(values.get(key)))]
+
+
+def interface_of(run: Path) -> Interface:
+    """That in which the run's weights and its log are, whatever would be measured today."""
+    spec = stored_spec(run)
+    return spec.interface if spec else Interface.from_json(manifest.read(run).get("interface", {}))
 
 
 @dataclass(frozen=True)
@@ -170,7 +177,8 @@ class Stored:
             for beside in (run / module.partition(".")[0], run / f"{module}.py"):
                 if module and beside.exists():  # and so is taken before an installed one
                     trust.require(run, beside, None, trust_code)
-        return load_experiment(self.run.config_path, overrides)
+        experiment = load_experiment(self.run.config_path, overrides)
+        return replace(experiment, interface=interface_of(run))
 
     @cached_property
     def _written(self) -> dict[str, Any]:

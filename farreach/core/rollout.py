@@ -1,6 +1,10 @@
 """Whole episodes on their way from an actor to replay."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from farreach.core.task import Array
 
@@ -42,3 +46,16 @@ class Rollout:
     def steps(self) -> int:
         """In all views together."""
         return self.views * len(self.action)
+
+
+def joined(parts: Sequence[Rollout]) -> Rollout:
+    """The episodes of one grant that were collected a few at a time."""
+    first = parts[0]
+    by_view = ("observation", "achieved", "desired", "terminated", "state")
+    axes = {"lengths": 0, "action": 0} | dict.fromkeys(by_view, 1)
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts], axis)
+        for name, axis in axes.items()
+        if len(parts) > 1 and getattr(first, name) is not None
+    }
+    return replace(first, **arrays)

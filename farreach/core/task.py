@@ -1,16 +1,21 @@
 """What a task offers to actors, learners and the evaluator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypedDict, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from farreach.core.interface.reading import OBSERVATION, Interface, Reading
+from farreach.core.options import from_json
+
 Array = NDArray[Any]
 Split = Literal["train", "validation", "unseen"]
 
+_HOLD = 5  # steps for which a random action is held, to get somewhere
 _ROUNDING = 2  # levels of 255, by which two drawings of one scene may differ
+MOST_UNSTABLE = 0.5  # the share of episodes that may diverge before a result means nothing
 STEADYING = (
     "Shorten the simulation's time step, or weaken the actions. If MuJoCo has too little memory "
     'for its contacts, give the model more, as with <size memory="64M"/>.'
@@ -39,6 +44,30 @@ class TaskSpec:
     # The environment's own units, where they differ. Inside a run actions are never in them.
     action_low: tuple[float, ...] = ()  # for each dimension; when `discrete`, the first choice
     action_high: tuple[float, ...] = ()
+    interface: Interface = Interface()  # noqa: RUF009
+    fails: bool = False  # an episode may be `terminated` where a policy could have avoided it
+    fine_goals: bool = False  # a goal may be smaller than a step at full speed
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> "TaskSpec":
+        interface = Interface.from_json(values.get("interface", {}))
+        return from_json(cls, {**values, "interface": interface})
+
+    @property
+    def readings(self) -> tuple[Reading, Reading]:
+        """Of observations and of goals, as the environment gives them."""
+        shape, pictured = self.observation_shape, self.pixels and not self.goal_shape
+        return (
+            self.interface.observation or Reading.as_it_is(OBSERVATION, shape, self.pixels),
+            self.interface.goal or Reading.as_it_is((), self.goal_shape or shape, pictured),
+        )
+
+    def action_bounds(self, dtype: str) -> Array:
+        """The low and the high, rounded inwards: float32(0.1) is above 0.1."""
+        exact = np.array([self.action_low, self.action_high])
+        rounded = exact.astype(dtype)
+        outside = np.stack([rounded[0] < exact[0], rounded[1] > exact[1]])
+        return np.where(outside, np.nextafter(rounded, rounded[::-1]), rounded)
 
     def in_units(self, actions: Array) -> Array:
         """A batch of a policy's actions, as the environment takes them."""
@@ -46,9 +75,16 @@ class TaskSpec:
             return actions
         if self.discrete:
             return actions + int(self.action_low[0])
-        low, high = np.array([self.action_low, self.action_high], np.float32)
-        scaled: Array = (low + (actions + 1) / 2 * (high - low)).clip(low, high)
+        dtype = self.interface.action_dtype
+        bounds = self.action_bounds(dtype)
+        low, high = bounds.astype(np.promote_types(dtype, np.float32))
+        scaled: Array = (low + (actions + 1) / 2 * (high - low)).astype(dtype).clip(*bounds)
         return scaled
+
+    def held_actions(self, rng: np.random.Generator, steps: int, count: int) -> Array:
+        """Random ones as (step, episode, ...), each held for a few steps."""
+        drawn = [self.random_actions(rng, count) for _ in range(steps // _HOLD + 1)]
+        return np.repeat(drawn, _HOLD, axis=0)[:steps]
 
     def random_actions(self, rng: np.random.Generator, count: int) -> Array:
         if self.discrete:
@@ -145,7 +181,7 @@ class Task(Protocol):
     """Built as `Task(config, inputs)`, which raises `InputError` for what it cannot use.
 
     The class attribute `Config` is the dataclass of its `task.*` keys, and `inputs` holds the bytes
-    of the files that they name.
+    of the files that they name. A class that is `measured` also takes the `Interface` of a run.
     """
 
     @property

@@ -14,7 +14,6 @@ import numpy as np
 import safetensors.numpy
 
 from farreach.core.errors import InputError
-from farreach.core.options import from_json
 from farreach.core.policy import LearnerState
 from farreach.core.staging import Stage
 from farreach.core.task import Array, TaskSpec
@@ -111,7 +110,7 @@ def stored_spec(run: Path) -> TaskSpec | None:
         with suppress(safetensors.SafetensorError, InputError, OSError, KeyError, TypeError):
             with safetensors.safe_open(path, "numpy") as file:
                 record = read_record(file.get_tensor("record").tobytes(), path, FORMAT)
-            return from_json(TaskSpec, record["spec"])
+            return TaskSpec.from_json(record["spec"])
     return None
 
 
@@ -139,7 +138,7 @@ def _read(path: Path) -> Checkpoint:
     return Checkpoint(
         method=record["method"],
         agent=record["agent"],
-        spec=from_json(TaskSpec, record["spec"]),
+        spec=TaskSpec.from_json(record["spec"]),
         learner=LearnerState(record["learner"], tensors, goals),
         tally=record["tally"],
         logged=record["logged"],

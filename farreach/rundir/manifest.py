@@ -4,6 +4,7 @@
 | --- | --- |
 | `identity` | the keys that resuming may not change, with each file as its digest |
 | `history` | a `Stretch` for each time that the code, the budget or the like changed |
+| `interface` | how observations, goals and actions are converted, as checkpoints also say |
 | `checkpointed` | whether a checkpoint was ever saved |
 | `result` | the `checkpoint_sha256` and the `keys` behind `evaluation.json`, while that exists |
 

@@ -16,14 +16,16 @@ import farreach
 from farreach import learners
 from farreach.core import extras
 from farreach.core.errors import InputError
+from farreach.core.interface.reading import OBSERVATION, Reading
 from farreach.learners.base.agent import Agent
-from farreach.learners.base.graph import Graph
+from farreach.learners.base.graph import Graph, input_dtype
 from farreach.rundir.output import write_file
 from farreach.rundir.run import Run
 from farreach.trained.loading import restore
 
 FORMAT = 1  # of the contract
 OPSET = 18
+_PICTURE = "RGB from 0 to 255, as (height, width, 3)"
 
 
 def export(
@@ -110,12 +112,7 @@ def _described(content: bytes, contract: dict[str, Any]) -> bytes:
 
 def _contract(agent: Agent) -> dict[str, Any]:
     spec, size = agent.spec, agent.spec.action_size
-    state = {"dtype": "float32", "meaning": "as the environment gives it, not normalised"}
-    picture = {"dtype": "uint8", "meaning": "RGB from 0 to 255, as (height, width, 3)"}
-    observation = {"shape": ["batch", *spec.observation_shape]} | (
-        picture if spec.pixels else state
-    )
-    goal = {"shape": ["batch", *spec.goal_shape]} | state if spec.goal_shape else observation
+    seen, goal = spec.readings
     action: dict[str, Any]
     if spec.discrete:
         first = int(spec.action_low[0]) if spec.action_low else 0
@@ -134,4 +131,19 @@ def _contract(agent: Agent) -> dict[str, Any]:
             "dtype": "float32",
             "meaning": "of each action from `low` up",
         }
-    return {"inputs": {"observation": observation, "goal": goal}, "outputs": outputs}
+    inputs = _inputs("observation", seen, OBSERVATION) | _inputs("goal", goal, ())
+    return {"inputs": inputs, "outputs": outputs}
+
+
+def _inputs(name: str, reading: Reading, alone: tuple[str | int, ...]) -> dict[str, Any]:
+    """One for each part. Unless the only one is that at `alone`, each says where it is found."""
+    inputs, plain = {}, [part.path for part in reading.parts] == [alone]
+    for part in reading.parts:
+        rgb = reading.plain and reading.pixels
+        end = {
+            "shape": ["batch", *part.shape],
+            "dtype": input_dtype(reading, part),
+            "meaning": _PICTURE if rgb else "as the environment gives it, not normalised",
+        }
+        inputs |= {name: end} if plain else {f"{name}:{part.name}": end | {"path": part.path}}
+    return inputs

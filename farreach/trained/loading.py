@@ -1,7 +1,9 @@
 """A trained policy, for use outside a run. It needs neither Ray nor MuJoCo."""
 
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +13,7 @@ from farreach.config.method_choice import MethodChoice
 from farreach.config.stored import Stored
 from farreach.config.upgrade import upgraded_agent
 from farreach.core.errors import InputError
+from farreach.core.interface.reading import Part
 from farreach.core.policy import Policy
 from farreach.core.task import Array, TaskSpec
 from farreach.core.user_code import split
@@ -19,60 +22,75 @@ from farreach.registry import METHODS
 from farreach.rundir import checkpoints, finished, trust
 from farreach.rundir.run import Run
 
+Given = ArrayLike | Mapping[str, Any]
+
 
 class TrainedPolicy:
-    """Takes raw observations and goals: one of each, a batch of each, or a batch and one."""
+    """Takes raw observations and goals: one of each, a batch of each, or a batch and one.
+
+    The observation may be a goal environment's whole Dict, which holds the goal too.
+    """
 
     def __init__(self, policy: Policy, spec: TaskSpec) -> None:
         self._policy, self._spec = policy, spec
+        self._seen, self._goal = spec.readings
 
-    def act(self, observation: ArrayLike, goal: ArrayLike) -> Array:
+    def act(self, observation: Given, goal: Given | None = None) -> Array:
         """The action towards the goal, in the environment's units and with no exploration."""
         observations, goals, shape = self._batch(observation, goal)
         actions = self._spec.in_units(self._policy.towards(goals)(observations))
         return actions.reshape(shape + actions.shape[1:])
 
-    def distance(self, observation: ArrayLike, goal: ArrayLike) -> Array:
+    def distance(self, observation: Given, goal: Given | None = None) -> Array:
         """The learned distance: in steps for `cqm` and `qrl`, or in the method's own unit."""
         observations, goals, shape = self._batch(observation, goal)
         distances: Array = self._policy.distance(observations, goals).reshape(shape)[()]
         return distances
 
-    def _batch(
-        self, observation: ArrayLike, goal: ArrayLike
-    ) -> tuple[Array, Array, tuple[int, ...]]:
-        spec = self._spec
-        first, first_batch = self._checked("observation", observation, spec.observation_shape)
-        second, second_batch = self._checked(
-            "goal", goal, spec.goal_shape or spec.observation_shape
-        )
+    def _batch(self, observation: Any, goal: Any) -> tuple[Array, Array, tuple[int, ...]]:
+        keys = observation.keys() if isinstance(observation, Mapping) else set()
+        if goal is None:
+            if "desired_goal" not in keys:
+                raise InputError("Give a goal, or the whole Dict with its `desired_goal`.")
+            goal = observation["desired_goal"]
+        if "desired_goal" not in keys and not keys >= {at.path[0] for at in self._seen.parts}:
+            observation = {"observation": observation}
+        seen = [_checked(part, part.name, observation) for part in self._seen.parts]
+        aims = [_checked(part, f"goal {part.name}".strip(), goal) for part in self._goal.parts]
+        batches = [own for _, own in seen + aims]
         try:
-            batch = np.broadcast_shapes(first_batch, second_batch)
+            batch = np.broadcast_shapes(*batches)
         except ValueError:
             raise InputError(
-                f"A batch of {first_batch} observations does not match {second_batch} goals."
+                f"A batch of {batches[0]} observations does not match {batches[-1]} goals."
             ) from None
 
         def rows(values: Array, own: tuple[int, ...]) -> Array:
             shape = values.shape[len(own) :]
             return np.broadcast_to(values, batch + shape).reshape(-1, *shape)
 
-        return rows(first, first_batch), rows(second, second_batch), batch
+        return self._seen([rows(*at) for at in seen]), self._goal([rows(*at) for at in aims]), batch
 
-    def _checked(
-        self, name: str, given: ArrayLike, shape: tuple[int, ...]
-    ) -> tuple[Array, tuple[int, ...]]:
-        picture = self._spec.pixels and shape == self._spec.observation_shape
-        values = np.asarray(given, None if picture else np.float32)
-        if values.shape[-len(shape) :] != shape:
-            raise InputError(
-                f"The {name} has shape {values.shape}; this policy takes {shape}, or a batch."
-            )
-        if picture and values.dtype != np.uint8:
-            raise InputError(f"The {name} is {values.dtype}; a picture is uint8, from 0 to 255.")
-        if not np.isfinite(values).all():
-            raise InputError(f"The {name} holds NaN or infinity.")
-        return values, values.shape[: -len(shape)]
+
+def _checked(part: Part, name: str, given: Any) -> tuple[Array, tuple[int, ...]]:
+    """A part's values, and the shape of their batch."""
+    try:
+        values = np.asarray(part.of(given), None if part.bytes else np.float64)
+    except (LookupError, TypeError):
+        raise InputError(
+            f"This policy also needs the {name}. Give it the environment's observation as it is, "
+            "as in `policy.act(obs)`."
+        ) from None
+    lead = values.ndim - len(part.shape)
+    if lead < 0 or values.shape[lead:] != part.shape:
+        raise InputError(
+            f"The {name} has shape {values.shape}; this policy takes {part.shape}, or a batch."
+        )
+    if part.bytes and values.dtype != np.uint8:
+        raise InputError(f"The {name} is {values.dtype}; a picture is uint8, from 0 to 255.")
+    if not part.levels and not np.isfinite(values).all():
+        raise InputError(f"The {name} holds NaN or infinity.")
+    return values, values.shape[:lead]
 
 
 def load(run: Run | str | PathLike[str], *, trust_code: bool = False) -> TrainedPolicy:

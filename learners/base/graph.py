@@ -1,28 +1,43 @@
 """An agent as one function of tensors, from raw input to the environment's units."""
 
+import math
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from farreach.core.interface.reading import Part, Reading
+from farreach.core.task import Array
 from farreach.learners.base.agent import Agent
 
 
+def input_dtype(reading: Reading, part: Part) -> str:
+    """Coordinates that are far from their origin need all of their digits."""
+    return "uint8" if part.bytes else "float64" if any(reading.origin) else "float32"
+
+
 class Graph(nn.Module):
+    """Its inputs are the parts of an observation, and then those of a goal."""
+
     def __init__(self, agent: Agent) -> None:
         super().__init__()
-        self.agent = agent
+        self.agent, self._readings = agent, agent.spec.readings
 
-    def blank_inputs(self, batch: int) -> tuple[Tensor, Tensor]:
-        spec = self.agent.spec
-        dtype = torch.uint8 if spec.pixels else torch.float32
-        observation = torch.zeros(batch, *spec.observation_shape, dtype=dtype)
-        if spec.goal_shape is None:
-            return observation, observation.clone()
-        return observation, torch.zeros(batch, *spec.goal_shape)
+    def blank_inputs(self, batch: int) -> tuple[Tensor, ...]:
+        return tuple(
+            torch.from_numpy(np.zeros((batch, *part.shape), input_dtype(reading, part)))
+            for reading in self._readings
+            for part in reading.parts
+        )
 
-    def forward(self, observation: Tensor, goal: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """The action and the distance; then, if the agent samples, each action's chance."""
-        agent = self.agent
-        codes = agent.encode(observation), agent.encode_goal(goal)
+        agent, (seen, goal) = self.agent, self._readings
+        codes = (
+            agent.encode(_read(seen, inputs[: len(seen.parts)])),
+            agent.encode_goal(_read(goal, inputs[len(seen.parts) :])),
+        )
         if not agent.samples:
             return self._in_units(agent.act(*codes)), agent.gap(*codes)
         logits = agent.logits(*codes)
@@ -37,5 +52,47 @@ class Graph(nn.Module):
             return actions
         if spec.discrete:
             return actions + int(spec.action_low[0])
-        low, high = torch.tensor(spec.action_low), torch.tensor(spec.action_high)
+        low, high = torch.from_numpy(spec.action_bounds("float32"))
         return (low + (actions + 1) / 2 * (high - low)).maximum(low).minimum(high)
+
+
+def _read(reading: Reading, batches: Sequence[Tensor]) -> Tensor:
+    """The twin of calling a `Reading`."""
+    if reading.plain:
+        return batches[0]
+    rows = [_rows(part, at) for part, at in zip(reading.parts, batches, strict=True)]
+    if reading.pixels:
+        padded = nn.functional.pad(torch.cat(rows, dim=1), (0, 1))
+        size = sum(math.prod(part.shape) for part in reading.parts) + 1
+        return _taken(padded, reading.sheet % size).to(torch.uint8)
+    numbers = (
+        _taken(at, part.cells).mean(dim=2) / 255 if part.levels else at
+        for part, at in zip(reading.parts, rows, strict=True)
+    )
+    values = torch.cat([at.double() for at in numbers], dim=1)
+    if not reading.unit:
+        return values.float()
+    origin, unit = (torch.tensor(at, dtype=torch.float64) for at in (reading.origin, reading.unit))
+    values = ((values - origin) / unit).float()
+    if not len(reading.wrapping):
+        return values
+    radii = torch.tensor(np.divide(reading.period, reading.unit) / math.tau, dtype=torch.float32)
+    angles = values / radii.where(radii > 0, 1)
+    sines = _taken(radii * angles.sin(), reading.wrapping)
+    return torch.cat([values.where(radii == 0, radii * angles.cos()), sines], dim=1)
+
+
+def _rows(part: Part, batch: Tensor) -> Tensor:
+    """The twin of `Part.shades` for a picture, and otherwise of `Part.numbers`."""
+    rows = batch.reshape(-1, math.prod(part.shape))
+    if part.choices:
+        return (rows == torch.arange(part.choices[1]).to(rows) + part.choices[0]).float()
+    if not part.levels:
+        return rows
+    black, white = part.levels
+    shades = ((rows.float() - black) * (255 / (white - black))).clamp(0, 255).round()
+    return shades.where(shades == shades, 0)
+
+
+def _taken(rows: Tensor, index: Array) -> Tensor:
+    return rows.index_select(1, torch.from_numpy(index.ravel())).reshape(-1, *index.shape)

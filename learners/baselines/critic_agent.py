@@ -11,10 +11,13 @@ from farreach.core.options import option
 from farreach.core.policy import Behaviour
 from farreach.core.task import TaskSpec
 from farreach.learners.base.agent import Agent, boltzmann, tensor
+from farreach.learners.networks.hazard import Hazard
 from farreach.learners.networks.inputs import Inputs, InputsConfig
 from farreach.learners.networks.layers import check_widths
 from farreach.learners.networks.perceptrons import Perceptrons
 from farreach.learners.sac.agent import gaussian_of, wander
+
+_FAILURE = 30.0  # the distance, in steps or nats, that a sure failure counts as
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,7 @@ class CriticAgent(Agent):
         self._config, self.inputs, self.critic = config, inputs, critic
         if not spec.discrete:
             self.actor = Perceptrons(1, [2 * inputs.size, *config.hidden, 2 * spec.action_size])
+        self.hazard = Hazard(inputs.size, spec.action_size, spec.discrete) if spec.fails else None
 
     def encode(self, observations: Tensor) -> Tensor:
         return self.inputs.of_states(observations)
@@ -90,6 +94,10 @@ class CriticAgent(Agent):
 
     def gaussian(self, codes: Tensor, goal_codes: Tensor) -> tuple[Tensor, Tensor]:
         return gaussian_of(self.actor, torch.cat([codes, goal_codes], dim=1))
+
+    def risks(self, codes: Tensor, actions: Tensor) -> Tensor | float:
+        """What the chance of a failure adds to a distance. Discrete actions are one-hot."""
+        return _FAILURE * self.hazard(codes, actions) if self.hazard else 0.0
 
     def act(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
         if self.spec.discrete:
@@ -119,4 +127,5 @@ class CriticAgent(Agent):
         )
 
     def _costs(self, codes: Tensor, targets: Tensor) -> Tensor:
-        return self.critic.head(self.critic.sources(codes), targets[:, None])
+        costs = self.critic.head(self.critic.sources(codes), targets[:, None])
+        return costs + self.risks(codes[:, None], self.hazard.escapes) if self.hazard else costs

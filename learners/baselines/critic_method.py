@@ -7,7 +7,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from farreach.core.batches import Request
+from farreach.core.batches import Field, Request
 from farreach.core.errors import InputError
 from farreach.core.task import TaskSpec
 from farreach.learners.base.method import Batches, Context, Method, Phase, TaskFacts
@@ -31,6 +31,8 @@ class CriticMethod(Method[C]):
             self.log_temperature = nn.Parameter(torch.tensor([math.log(config.temperature)]))
             trained = [*self.policy.actor.parameters(), self.log_temperature]
             self.actor_optimiser = Optimiser(trained, *schedule)
+        if self.policy.hazard:
+            self.hazard_optimiser = Optimiser(self.policy.hazard.parameters(), *schedule)
 
     @classmethod
     def build_policy(cls, config: C, spec: TaskSpec) -> CriticAgent:
@@ -64,7 +66,11 @@ class CriticMethod(Method[C]):
         if update == 0:
             sample = calibration_sample(self.config.batch_size)
             return Phase("calibrate", 1, {"sample": sample}, self._calibrate)
-        return Phase("train", self.context.updates, {"steps": self.request()}, self.train_on)
+        requests = {"steps": self.request()}
+        if self.policy.hazard:
+            fields: tuple[Field, ...] = ("observation", "action", "next_observation", "terminated")
+            requests["endings"] = Request(self.config.batch_size, fields)
+        return Phase("train", self.context.updates, requests, self._train)
 
     def unrelated(self, rows: Tensor, shift: int = 1) -> Tensor:
         """For each of this learner's rows, another from the whole batch."""
@@ -87,11 +93,22 @@ class CriticMethod(Method[C]):
         noise = torch.randn(mean.shape, generator=self.context.generator, device=mean.device)
         actions, log_density = squash(mean, log_std, noise)
         entropy, temperature = -log_density.mean(), self.log_temperature[0].detach().exp()
-        distance = policy.critic.head(policy.critic.source(codes, actions), targets).mean()
-        loss = distance - temperature * entropy
+        distance = policy.critic.head(policy.critic.source(codes, actions), targets)
+        loss = (distance + policy.risks(codes, actions)).mean() - temperature * entropy
         surplus = entropy.detach() + self.spec.action_size / 2
         self.actor_optimiser.minimise(loss + self.log_temperature[0] * surplus)
         return {"actor": loss.detach(), "entropy": entropy.detach(), "temperature": temperature}
+
+    def _train(self, batches: Batches) -> dict[str, Tensor]:
+        losses, policy = self.train_on(batches), self.policy
+        if not policy.hazard:
+            return losses
+        steps = batches["endings"]
+        before, after = (policy.encode(steps[at]) for at in ("observation", "next_observation"))
+        actions = policy.hazard.escapes[steps["action"]] if self.spec.discrete else steps["action"]
+        loss = policy.hazard.loss(before, actions, after, steps["terminated"], self.context.group)
+        self.hazard_optimiser.minimise(loss)
+        return losses | {"hazard": loss.detach()}
 
     def _calibrate(self, batches: Batches) -> dict[str, Tensor]:
         self.policy.inputs.calibrate(batches["sample"], self.context.group)

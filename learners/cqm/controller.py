@@ -74,6 +74,10 @@ class Controller(nn.Module, ABC):
         """The costs of these points as the controller weighs them."""
         return costs
 
+    def risks(self, points: Tensor) -> Tensor | float:
+        """What the chance of failing on the way to each of the `neighbours` adds to its cost."""
+        return 0.0
+
     @abstractmethod
     def act(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
         """The best actions. `goals` are points."""

@@ -109,6 +109,7 @@ class CQM(Method[CQMConfig]):
         with torch.no_grad():
             ahead = controller.neighbours(imagined.states)
             onward = controller.penalised(self.policy.cost(walker_goal)(ahead), ahead)
+            onward = onward + controller.risks(imagined.states)
 
         others = self._unrelated(there)
         losses = {

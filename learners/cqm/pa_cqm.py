@@ -9,6 +9,7 @@ from torch import Tensor
 
 from farreach.core.batches import Request
 from farreach.core.errors import InputError
+from farreach.core.interface.reading import Interface
 from farreach.core.policy import Collection
 from farreach.core.task import TaskSpec
 from farreach.learners.base.method import Batches, Context, Method, Phase, TaskFacts
@@ -34,7 +35,8 @@ _SAC_KEYS = LOW_LEVEL_KEYS | {"batch_size", "learning_rate", "noise_correlation"
 
 
 def _on_latents(config: PACQMConfig, spec: TaskSpec) -> TaskSpec:
-    return replace(spec, observation_shape=(config.latent_size,), goal_shape=None, pixels=False)
+    latents = replace(spec, observation_shape=(config.latent_size,), goal_shape=None, pixels=False)
+    return replace(latents, interface=Interface(), fine_goals=False)  # `PictureAgent` homes in
 
 
 def _encoder(config: PACQMConfig, spec: TaskSpec) -> KeypointEncoder:

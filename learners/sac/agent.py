@@ -14,6 +14,7 @@ from farreach.core.options import option
 from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.base.agent import Agent, tensor
+from farreach.learners.base.group import Group
 from farreach.learners.base.noise import correlated_noise
 from farreach.learners.networks.layers import check_widths
 from farreach.learners.networks.perceptrons import Perceptrons
@@ -139,6 +140,11 @@ def soft_target(
     if terminated is not None:
         next_values = torch.where(terminated, rewards / (1 - discount), next_values)
     return rewards + discount * next_values
+
+
+def punished(rewards: Tensor, failed: Tensor, group: Group) -> Tensor:
+    """A failure costs more than a usual step, for ever, even where it lies beside the goal."""
+    return rewards - group.mean(rewards.abs().mean()) * failed
 
 
 def mix_goals(

@@ -21,7 +21,13 @@ from farreach.learners.networks.inputs import (
     waves_option,
 )
 from farreach.learners.networks.standardiser import Standardiser
-from farreach.learners.sac.agent import SoftAgent, SoftControlConfig, Transitions, mix_goals
+from farreach.learners.sac.agent import (
+    SoftAgent,
+    SoftControlConfig,
+    Transitions,
+    mix_goals,
+    punished,
+)
 from farreach.learners.sac.discrete import ChoiceAgent, ChoiceTrainer
 from farreach.learners.sac.trainer import SoftTrainer
 
@@ -98,10 +104,13 @@ class SAC(Method[SACConfig]):
     Config = SACConfig
     policy: StateAgent | WaveAgent | ChoiceAgent
     trainer: SoftTrainer | ChoiceTrainer
+    goal_units: Tensor  # of the environment, in which `goal_radius` is
 
     def __init__(self, config: SACConfig, spec: TaskSpec, context: Context) -> None:
         super().__init__(config, spec, context)
         self.policy = self.build_policy(config, spec)
+        units = torch.tensor(spec.readings[1].result_units or 1.0)
+        self.register_buffer("goal_units", units, persistent=False)
         if isinstance(self.policy, ChoiceAgent):
             self.trainer = ChoiceTrainer(self.policy, config, context)
         else:
@@ -169,12 +178,14 @@ class SAC(Method[SACConfig]):
         goals = mix_goals(self.config, own, future, replay, self.context.generator)
         achieved, terminated = steps["next_achieved"].flatten(1), steps["terminated"]
         if self.config.reward == "sparse":
-            reached = (achieved - goals).norm(dim=1) <= self.config.goal_radius
+            reached = ((achieved - goals) * self.goal_units).norm(dim=1) <= self.config.goal_radius
             rewards, terminated = reached.float() - 1, terminated | reached
         elif isinstance(policy, StateAgent):
             rewards = -(policy.encode_goal(achieved) - policy.encode_goal(goals)).norm(dim=1)
         else:
             rewards = -(achieved - goals).norm(dim=1) / policy.inputs.features.spread.mean()
+        if self.spec.fails:
+            rewards = punished(rewards, steps["terminated"], self.context.group)
         return self.trainer.update(
             Transitions(
                 codes=policy.encode(steps["observation"]),

@@ -14,7 +14,7 @@ from farreach.core.policy import Collection
 from farreach.core.task import TaskSpec
 from farreach.learners.base.method import Batches, Context, Method, Phase, TaskFacts
 from farreach.learners.encoders import vae
-from farreach.learners.sac.agent import SoftAgent, Transitions
+from farreach.learners.sac.agent import SoftAgent, Transitions, punished
 from farreach.learners.sac.trainer import SoftTrainer
 from farreach.learners.skew_fit.config import VARIANT_KEYS, SkewFitConfig
 
@@ -131,6 +131,8 @@ class LatentControl(Method[SkewFitConfig]):
 
     def _update_control(self, batches: Batches) -> dict[str, Tensor]:
         steps, (goals, rewards) = batches["steps"], self.relabel(batches)
+        if self.spec.fails:
+            rewards = punished(rewards, steps["terminated"], self.context.group)
         return self.trainer.update(
             Transitions(
                 codes=steps["observation"],

@@ -22,6 +22,7 @@ from farreach.learners.cqm.controller import Controller, ControllerTrainer, Cost
 from farreach.learners.cqm.quasimetric import Space
 from farreach.learners.networks.dynamics import BAND, Dynamics
 from farreach.learners.networks.features import FourierFeatures
+from farreach.learners.networks.hazard import Hazard
 from farreach.learners.networks.support import Support
 
 _MAX_ACTIONS = 4  # dimensions; every corner of the action box is tried
@@ -32,6 +33,10 @@ _GREED = 0.3  # the weight of the best action beside noise of unit variance, whe
 _TEMPERATURE = 1.0  # steps, of the Boltzmann policy over discrete actions
 _NOISE_CORRELATION = 0.95
 _PAIR_DISCOUNT = 0.9
+_FAILURE = 30.0  # steps, that a sure failure counts as
+_LANDING_ROUNDS = 4  # each halves the spacing of the actions that are tried
+_LANDING_RANGE = 3.0  # learned steps, beyond which a goal that seems at hand is behind a wall
+_LANDING_MISS = 0.3  # typical steps
 
 
 class Greedy(Controller):
@@ -51,10 +56,12 @@ class Greedy(Controller):
             # error of the model beside a wall does not stop the agent.
             choices = torch.tensor(list(itertools.product((-1.0, 1.0), repeat=spec.action_size)))
         self.register_buffer("choices", choices)
-        if config.lookahead and not spec.discrete:
+        if (config.lookahead or spec.fine_goals) and not spec.discrete:
             ways = itertools.product((-1.0, 1.0, 0.0), repeat=spec.action_size)
             self.register_buffer("directions", torch.tensor(list(ways)[:-1]), persistent=False)
         self.support = Support(size) if config.support_weight else None
+        codes = self.dynamics.features.size
+        self.hazard = Hazard(codes, spec.action_size, spec.discrete) if spec.fails else None
 
     @classmethod
     def objection(cls, spec: TaskSpec) -> str | None:
@@ -89,6 +96,9 @@ class Greedy(Controller):
         outside: Tensor = self.support(points).detach()
         return costs + self.config.support_weight * outside
 
+    def risks(self, points: Tensor) -> Tensor | float:
+        return self._risks(points[:, None], self.choices)
+
     def act(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
         if self.spec.discrete:
             return self._costs(states, cost).argmin(dim=1)
@@ -98,7 +108,12 @@ class Greedy(Controller):
         ends = torch.stack([path[hold - 1] for hold in _HOLDS])
         distances = self.penalised(cost(ends), ends)
         costs = [each + _DELAY_COST * hold for each, hold in zip(distances, _HOLDS, strict=True)]
-        return self.choices[torch.stack(costs).amin(dim=0).argmin(dim=1)]
+        if self.hazard is not None:  # the greatest on the way, so that no hold leaps over one
+            risks = [self._risks(at, self.choices) for at in (states[:, None], *path[:-1])]
+            worst = list(itertools.accumulate(risks, torch.maximum))
+            costs = [each + worst[hold - 1] for each, hold in zip(costs, _HOLDS, strict=True)]
+        best = self.choices[torch.stack(costs).amin(dim=0).argmin(dim=1)]
+        return self._landed(best, states, goals, cost) if self.spec.fine_goals else best
 
     def logits(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
         return -self._costs(states, cost) / _TEMPERATURE
@@ -119,7 +134,27 @@ class Greedy(Controller):
 
     def _costs(self, states: Tensor, cost: Cost) -> Tensor:
         ahead = self.neighbours(states)
-        return self.penalised(cost(ahead), ahead)
+        return self.penalised(cost(ahead), ahead) + self.risks(states)
+
+    def _risks(self, states: Tensor, actions: Tensor) -> Tensor:
+        if self.hazard is None:
+            return states.new_zeros(())
+        chances: Tensor = self.hazard(self.dynamics.features(states), actions)
+        return _FAILURE * chances
+
+    def _landed(self, best: Tensor, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
+        """In place of `best`, an action within the box that ends on the goal, if one does."""
+        found, stride = torch.zeros_like(best), self.dynamics.features.typical_step
+        for halvings in range(_LANDING_ROUNDS):
+            around = found[:, None] + 2 / 3 / 2**halvings * self.directions
+            tried = torch.cat([found[:, None], around.clamp(-1, 1)], dim=1)
+            ends = self.dynamics(states[:, None], tried)
+            miss, choice = ((ends - goals[:, None]) / stride).square().mean(dim=2).min(dim=1)
+            found = tried.gather(1, choice[:, None, None].expand(-1, 1, self.spec.action_size))[
+                :, 0
+            ]
+        lands = (miss[:, None] < _LANDING_MISS**2) & (cost(states[:, None]) < _LANDING_RANGE)
+        return found.where(lands, best)
 
     def _held(self, states: Tensor, actions: Tensor, steps: int) -> list[Tensor]:
         """After each step, where every action has led, as (batch, action, size)."""
@@ -135,6 +170,9 @@ class Greedy(Controller):
         if self.support is not None:
             penalty = self.config.support_weight * self.support(torch.stack(path)).mean(dim=0)
             costs = costs + penalty.minimum(_CAUTION * costs)
+        if self.hazard is not None:
+            risks = [self._risks(at, self.directions) for at in (states[:, None], *path[:-1])]
+            costs = costs + torch.stack(risks).amax(dim=0)
         return self.directions[costs.argmin(dim=1)]
 
 
@@ -159,7 +197,7 @@ class GreedyTrainer(ControllerTrainer):
     def requests(self) -> dict[str, Request]:
         size, discount = self._config.batch_size, self._config.pair_discount or _PAIR_DISCOUNT
         return {
-            "steps": Request(size, ("observation", "action", "next_observation")),
+            "steps": Request(size, ("observation", "action", "next_observation", "terminated")),
             "pairs": Request(
                 size // SHARE, ("observation", "future_observation"), discount=discount
             ),
@@ -175,7 +213,11 @@ class GreedyTrainer(ControllerTrainer):
         own = {"model": controller.dynamics.loss(here, pushes, there)}
         if controller.support is not None:
             own["support"] = controller.support.loss(here, self._context.generator)
-        self.optimiser.minimise(own["model"] + own.get("support", 0))
+        if controller.hazard is not None:
+            before, after = map(controller.dynamics.features, (here, there))
+            failed, group = steps["terminated"], self._context.group
+            own["hazard"] = controller.hazard.loss(before, pushes, after, failed, group)
+        self.optimiser.minimise(own["model"] + own.get("support", 0) + own.get("hazard", 0))
         return losses | {name: loss.detach() for name, loss in own.items()}
 
 

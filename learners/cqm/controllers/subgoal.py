@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from farreach.core.batches import Field, Request
+from farreach.core.interface.reading import Interface
 from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.base.agent import tensor
@@ -56,6 +57,7 @@ class Subgoal(GoalSpaceController):
         self.low_level_spec = replace(
             spec, observation_shape=(senses + self.size,), goal_shape=(self.size,), pixels=False
         )
+        self.low_level_spec = replace(self.low_level_spec, interface=Interface())
         self.low_level_config = low_level_config(config, _LOW_LEVEL)
         self.low_level = SAC.build_policy(self.low_level_config, self.low_level_spec)
         self.register_buffer("subgoal_distance", torch.ones(()))

@@ -1,0 +1,1 @@
+"""How the observations and goals of other people's environments and files become a run's arrays."""
