@@ -21,6 +21,7 @@ class Walks:
     later: Array
     goals: Array  # that the later states fulfil
     arrived: Array  # (walk, walk): whether a second state is at a later one
+    unstable: int  # walks that are left out, since they diverged
 
 
 def walk(task: Task, count: int, rng: np.random.Generator) -> Walks:
@@ -32,17 +33,20 @@ def walk(task: Task, count: int, rng: np.random.Generator) -> Walks:
         for _ in range(steps):
             views.append(simulation.step(behaviour(views[-1].observation)))
         batches.append(views)
-    seen, achieved, states = (  # as (time, walk, ...)
+    seen, achieved, states, unstable = (  # as (time, walk, ...)
         np.concatenate([[getattr(view, name) for view in views] for views in batches], axis=1)
-        for name in ("observation", "achieved", "state")
+        for name in ("observation", "achieved", "state", "unstable")
     )
     weights = DISCOUNT ** np.arange(steps)
     later = 1 + rng.choice(steps, count, p=weights / weights.sum()), np.arange(count)
-    apart = states[1][:, None] - states[later]
+    sound = ~unstable[later]
+    later = later[0][sound], later[1][sound]
+    apart = states[1, sound][:, None] - states[later]
     return Walks(
-        first=seen[0],
-        second=seen[1],
+        first=seen[0, sound],
+        second=seen[1, sound],
         later=seen[later],
         goals=achieved[later],
         arrived=np.linalg.norm(apart, axis=-1) <= task.scoring.threshold,
+        unstable=count - int(sound.sum()),
     )

@@ -115,6 +115,8 @@ def headline(evaluation: Record) -> dict[str, str]:
         figures["Planning invariance"] = number(invariance["ratio"])
     if evaluation["unstable"]:
         figures["Unstable episodes"] = str(evaluation["unstable"])
+    if evaluation.get("unstable_random"):
+        figures["Unstable under random actions"] = str(evaluation["unstable_random"])
     if evaluation.get("dropped"):
         figures["Training episodes dropped"] = str(evaluation["dropped"])
     return figures

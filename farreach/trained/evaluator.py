@@ -176,7 +176,11 @@ class Evaluator:
                 result["drift"] = drift
         elif not scoring.ends_at_goal:
             result |= {"error": float(pooled.error.mean()), "idle_error": trial.idle_error}
-        return result | self._consistency()
+        result |= self._consistency()
+        if baseline:
+            walks = self._walks.unstable if self._walked else 0
+            result["unstable_random"] = int(baseline.unstable.sum()) + walks
+        return result
 
     def trial(self, episodes: int) -> Trial:
         if episodes not in self._trials:
@@ -204,16 +208,20 @@ class Evaluator:
     def _walks(self) -> Walks:
         return walk(self.task, self.config.critic_batch, stream(self.config.seed, "walks"))
 
+    @property
+    def _walked(self) -> bool:
+        return isinstance(self.policy, Tabulating) and not self.task.spec.pixels
+
     def _consistency(self) -> dict[str, float | None]:
         error = violations = None
         if isinstance(self.policy, Tabulating):
             table, some = self.policy.distance_table, slice(TRIANGLE_STATES)
-            if not self.task.spec.pixels:
+            if self._walked and len(self._walks.first):
                 walks = self._walks
                 here, there = table(walks.first, walks.goals), table(walks.second, walks.goals)
                 error = bellman_error(here, there, walks.arrived, DISCOUNT)
                 violations = triangle_violations(table(walks.later[some], walks.goals[some]))
-            elif self._gallery and self.task.spec.goal_shape is None:
+            elif self._gallery and self.task.spec.pixels and self.task.spec.goal_shape is None:
                 pictures = self._gallery.pictures[0][some]
                 violations = triangle_violations(table(pictures, pictures))
         return {"bellman_error": error, "triangle_violations": violations}

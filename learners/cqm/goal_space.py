@@ -7,6 +7,7 @@ from torch import Tensor
 
 from farreach.core.task import TaskSpec
 from farreach.learners.base.method import Context
+from farreach.learners.cqm.chart import Chart
 from farreach.learners.cqm.config import LOW_LEVEL_KEYS, CQMConfig
 from farreach.learners.cqm.controller import Controller, Cost, Pairs
 from farreach.learners.cqm.quasimetric import Space
@@ -30,7 +31,8 @@ class GoalSpaceController(Controller):
 
     def __init__(self, config: CQMConfig, spec: TaskSpec) -> None:
         super().__init__(config, spec)
-        self.size = size = goal_size(spec)
+        self.size, self.chart = goal_size(spec), Chart(spec)
+        size = self.chart.size
         if size == 2:
             directions = unit(torch.arange(_PROBES) * 2 * math.pi / _PROBES)
         else:  # both ways along the axes, and along those of a random rotation
@@ -48,15 +50,18 @@ class GoalSpaceController(Controller):
         return Space(goal_size(spec), _BAND, ground=True)
 
     def neighbours(self, points: Tensor) -> Tensor:
-        return points[:, None] + self.subgoal_distance * self.directions
+        return self.chart.moved(points[:, None], self.subgoal_distance * self.directions)
 
     def descent(self, points: Tensor, cost: Cost) -> Tensor:
         """The way to go from each point, as a vector no longer than one."""
         return (-cost(self.neighbours(points)) / _SOFTNESS).softmax(dim=1) @ self.directions
 
     def pairs(self, earlier: Tensor, later: Tensor, steps: Tensor, context: Context) -> Pairs:
-        noise = _SCATTER * self.subgoal_distance * context.normal(earlier[::2])
-        return Pairs(earlier, later, steps / self.move_steps, scattered=earlier[::2] + noise)
+        some, size = earlier[::2], self.chart.size
+        noise = _SCATTER * self.subgoal_distance * context.normal(some[:, :size])
+        return Pairs(
+            earlier, later, steps / self.move_steps, scattered=self.chart.moved(some, noise)
+        )
 
 
 def unit(angles: Tensor) -> Tensor:

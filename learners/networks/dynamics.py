@@ -1,8 +1,9 @@
-"""A learned model of where an action leads."""
+"""Learned models of where an action leads, and of which action leads somewhere."""
 
 from torch import Tensor, nn
 
 from farreach.learners.networks.features import FourierFeatures
+from farreach.learners.networks.layers import network
 
 BAND = (0.05, 1.2)  # the features' lowest and highest frequencies
 
@@ -27,7 +28,30 @@ class Dynamics(nn.Module):
         change: Tensor = self.change(hidden)
         return states + change * self.features.typical_step
 
+    def errors(self, states: Tensor, actions: Tensor, next_states: Tensor) -> Tensor:
+        """In typical steps."""
+        errors: Tensor = (self(states, actions) - next_states) / self.features.typical_step
+        return errors
+
     def loss(self, states: Tensor, actions: Tensor, next_states: Tensor) -> Tensor:
-        """The absolute error in typical steps. A squared one would blur the edges of walls."""
-        error: Tensor = (self(states, actions) - next_states) / self.features.typical_step
-        return error.abs().mean()
+        """The absolute error. A squared one would blur the edges of walls."""
+        return self.errors(states, actions, next_states).abs().mean()
+
+
+class InverseDynamics(nn.Module):
+    """The action that leads from a state to one that is a step away.
+
+    It is linear in the change, with coefficients that depend on the state. So it is exact where
+    actions are velocities, and walls, at which many actions end alike, do not bend it.
+    """
+
+    def __init__(self, state_size: int, action_size: int) -> None:
+        super().__init__()
+        self.features = FourierFeatures(state_size, 0, *BAND)
+        self.gains = network(state_size, 32, action_size * (state_size + 1))
+        self._shape = action_size, state_size + 1
+
+    def forward(self, states: Tensor, next_states: Tensor) -> Tensor:
+        change = (next_states - states) / self.features.typical_step
+        gains: Tensor = self.gains(self.features(states)).reshape(-1, *self._shape)
+        return (gains[..., :-1] * change[:, None]).sum(dim=2) + gains[..., -1]

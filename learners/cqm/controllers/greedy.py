@@ -20,7 +20,7 @@ from farreach.learners.base.optimiser import Optimiser
 from farreach.learners.cqm.config import SHARE, CQMConfig
 from farreach.learners.cqm.controller import Controller, ControllerTrainer, Cost, Losses, Pairs
 from farreach.learners.cqm.quasimetric import Space
-from farreach.learners.networks.dynamics import BAND, Dynamics
+from farreach.learners.networks.dynamics import BAND, Dynamics, InverseDynamics
 from farreach.learners.networks.features import FourierFeatures
 from farreach.learners.networks.hazard import Hazard
 from farreach.learners.networks.support import Support
@@ -34,9 +34,8 @@ _TEMPERATURE = 1.0  # steps, of the Boltzmann policy over discrete actions
 _NOISE_CORRELATION = 0.95
 _PAIR_DISCOUNT = 0.9
 _FAILURE = 30.0  # steps, that a sure failure counts as
-_LANDING_ROUNDS = 4  # each halves the spacing of the actions that are tried
 _LANDING_RANGE = 3.0  # learned steps, beyond which a goal that seems at hand is behind a wall
-_LANDING_MISS = 0.3  # typical steps
+_LANDING_MISS = 0.4  # typical steps
 
 
 class Greedy(Controller):
@@ -56,12 +55,14 @@ class Greedy(Controller):
             # error of the model beside a wall does not stop the agent.
             choices = torch.tensor(list(itertools.product((-1.0, 1.0), repeat=spec.action_size)))
         self.register_buffer("choices", choices)
-        if (config.lookahead or spec.fine_goals) and not spec.discrete:
+        if config.lookahead and not spec.discrete:
             ways = itertools.product((-1.0, 1.0, 0.0), repeat=spec.action_size)
             self.register_buffer("directions", torch.tensor(list(ways)[:-1]), persistent=False)
         self.support = Support(size) if config.support_weight else None
         codes = self.dynamics.features.size
         self.hazard = Hazard(codes, spec.action_size, spec.discrete) if spec.fails else None
+        lands = spec.fine_goals and not spec.discrete and not config.lookahead
+        self.inverse = InverseDynamics(size, spec.action_size) if lands else None
 
     @classmethod
     def objection(cls, spec: TaskSpec) -> str | None:
@@ -113,7 +114,7 @@ class Greedy(Controller):
             worst = list(itertools.accumulate(risks, torch.maximum))
             costs = [each + worst[hold - 1] for each, hold in zip(costs, _HOLDS, strict=True)]
         best = self.choices[torch.stack(costs).amin(dim=0).argmin(dim=1)]
-        return self._landed(best, states, goals, cost) if self.spec.fine_goals else best
+        return self._landed(best, states, goals, cost) if self.inverse else best
 
     def logits(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
         return -self._costs(states, cost) / _TEMPERATURE
@@ -144,15 +145,9 @@ class Greedy(Controller):
 
     def _landed(self, best: Tensor, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
         """In place of `best`, an action within the box that ends on the goal, if one does."""
-        found, stride = torch.zeros_like(best), self.dynamics.features.typical_step
-        for halvings in range(_LANDING_ROUNDS):
-            around = found[:, None] + 2 / 3 / 2**halvings * self.directions
-            tried = torch.cat([found[:, None], around.clamp(-1, 1)], dim=1)
-            ends = self.dynamics(states[:, None], tried)
-            miss, choice = ((ends - goals[:, None]) / stride).square().mean(dim=2).min(dim=1)
-            found = tried.gather(1, choice[:, None, None].expand(-1, 1, self.spec.action_size))[
-                :, 0
-            ]
+        assert self.inverse is not None
+        found = self.inverse(states, goals).clamp(-1, 1)
+        miss = self.dynamics.errors(states, found, goals).square().mean(dim=1)
         lands = (miss[:, None] < _LANDING_MISS**2) & (cost(states[:, None]) < _LANDING_RANGE)
         return found.where(lands, best)
 
@@ -217,7 +212,9 @@ class GreedyTrainer(ControllerTrainer):
             before, after = map(controller.dynamics.features, (here, there))
             failed, group = steps["terminated"], self._context.group
             own["hazard"] = controller.hazard.loss(before, pushes, after, failed, group)
-        self.optimiser.minimise(own["model"] + own.get("support", 0) + own.get("hazard", 0))
+        if controller.inverse is not None:
+            own["inverse"] = (controller.inverse(here, there) - actions).abs().mean()
+        self.optimiser.minimise(torch.stack([*own.values()]).sum())
         return losses | {name: loss.detach() for name, loss in own.items()}
 
 

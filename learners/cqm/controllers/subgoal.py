@@ -55,9 +55,12 @@ class Subgoal(GoalSpaceController):
         # The low-level policy sees the senses, and then its offset from a subgoal.
         senses = self.size if spec.pixels else math.prod(spec.observation_shape)
         self.low_level_spec = replace(
-            spec, observation_shape=(senses + self.size,), goal_shape=(self.size,), pixels=False
+            spec,
+            observation_shape=(senses + self.chart.size,),
+            goal_shape=(self.chart.size,),
+            pixels=False,
+            interface=Interface(),
         )
-        self.low_level_spec = replace(self.low_level_spec, interface=Interface())
         self.low_level_config = low_level_config(config, _LOW_LEVEL)
         self.low_level = SAC.build_policy(self.low_level_config, self.low_level_spec)
         self.register_buffer("subgoal_distance", torch.ones(()))
@@ -91,13 +94,13 @@ class Subgoal(GoalSpaceController):
         return steer
 
     def _arrival(self, goals: Tensor) -> Tensor:
-        return self.low_level.encode_goal(torch.zeros_like(goals))
+        return self.low_level.encode_goal(torch.zeros_like(goals[:, : self.chart.size]))
 
     def _aimed(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
         """The low-level policy's observation. Within reach, the goal itself is the subgoal."""
         points, senses = states[:, : self.size], states[:, self.size :]
         onward = normalize(self.descent(points, cost), dim=1)
-        direct = (goals - points) / self.subgoal_distance
+        direct = self.chart.offsets(points, goals) / self.subgoal_distance
         near = direct.square().sum(dim=1, keepdim=True) < _REACH**2
         near = near & (cost(points[:, None]) < _DIRECT)
         return torch.cat([senses, -torch.where(near, direct, onward)], dim=1)
@@ -134,12 +137,13 @@ class SubgoalTrainer(ControllerTrainer):
             gather(steps[field].flatten(1))
             for field in ("achieved", "next_achieved", "future_achieved", "desired")
         )
-        speeds, second = (there - here).norm(dim=1), gather(steps["future_steps"]) == 2
-        changes = (later - 2 * there + here).norm(dim=1)
+        offsets = controller.chart.offsets
+        speeds, second = offsets(here, there).norm(dim=1), gather(steps["future_steps"]) == 2
+        changes = (offsets(there, later) - offsets(here, there)).norm(dim=1)
         inertia = (speeds * second).sum() / (changes * second).sum().clamp(min=1e-12)
         controller.move_steps.fill_(self._config.subgoal_steps or inertia.clamp(1, _LONGEST_MOVE))
         # An object that the warm-up seldom moved has no speed to go by.
-        least = 0.02 * (desired - here).norm(dim=1).mean()
+        least = 0.02 * offsets(here, desired).norm(dim=1).mean()
         brisk = controller.move_steps * speeds.quantile(_BRISK)
         controller.subgoal_distance.copy_(brisk.maximum(least))
         points = torch.cat([here, desired])
@@ -170,8 +174,9 @@ class SubgoalTrainer(ControllerTrainer):
         (controller,), context = self._controller, self._context
         here, there = steps["achieved"].flatten(1), steps["next_achieved"].flatten(1)
         lengths = torch.rand(len(here), 1, generator=context.generator, device=here.device)
-        before = _REACH * lengths * normalize(context.normal(here), dim=1)
-        after = before + (there - here) / controller.subgoal_distance
+        moves = controller.chart.offsets(here, there)
+        before = _REACH * lengths * normalize(context.normal(moves), dim=1)
+        after = before + moves / controller.subgoal_distance
         if not controller.spec.pixels:
             here, there = steps["observation"].flatten(1), steps["next_observation"].flatten(1)
         arrival = torch.zeros_like(before)
