@@ -186,7 +186,7 @@ class Coordinator:
     def _soundness(self, measures: dict[str, Any]) -> dict[str, Any]:
         """What the result says of dropped episodes. With too many there is no result."""
         dropped = self._tally.unstable_episodes
-        counts = {"evaluation": (measures["unstable"], measures["episodes"])}
+        counts = {"evaluation": (measures.get("unstable", 0), measures["episodes"])}
         if self._tally.sound_episodes is not None:
             counts["training"] = dropped, dropped + self._tally.sound_episodes
         for kind, (unstable, episodes) in counts.items():

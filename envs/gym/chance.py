@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 from numpy.random import bit_generator
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 
 class Chance:
@@ -15,13 +16,13 @@ class Chance:
         self._numpy, self._python = np.random.MT19937(0), 0
 
     def begin(self, seed: int) -> None:
-        np.random.set_bit_generator(self._numpy)
+        set_bit_generator(self._numpy)
         np.random.seed(seed)  # noqa: NPY002
         self._python = seed << 32
         self.resume()
 
     def resume(self) -> None:
-        np.random.set_bit_generator(self._numpy)
+        set_bit_generator(self._numpy)
         self._python += 1
         random.seed(self._python)
 
@@ -30,12 +31,12 @@ class Chance:
 def borrowed_generators() -> Iterator[None]:
     """Within it a `Chance` may be used. A generator made with no seed, as that of a new
     `action_space` is, then takes its entropy from Python's."""
-    numpy, python = np.random.get_bit_generator(), random.getstate()
+    numpy, python = get_bit_generator(), random.getstate()
     entropy = vars(bit_generator)["randbits"]
     vars(bit_generator)["randbits"] = random.getrandbits
     try:
         yield
     finally:
         vars(bit_generator)["randbits"] = entropy
-        np.random.set_bit_generator(numpy)
+        set_bit_generator(numpy)
         random.setstate(python)

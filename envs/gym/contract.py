@@ -127,8 +127,9 @@ def require_goals(name: str, env: Env, seen: Any, info: Mapping[str, Any]) -> No
     lacks = " and ".join(f"`{key}`" for key in _GOALS if key not in keys or key not in seen)
     if lacks and (_has_goals(seen) or "goal" not in info):
         plain = f"its observation is a {type(space).__name__}, with no goal"
+        cause = f"its observations lack {lacks}" if keys else plain
         raise InputError(
-            f"{name} is not a goal environment: {f'its observations lack {lacks}' if keys else plain}. "
+            f"{name} is not a goal environment: {cause}. "
             "It needs a Dict of `observation`, `achieved_goal` and `desired_goal`, or else `reset` "
             'must give an observation to reach as `info["goal"]`. Wrap it so, and register the '
             "result."

@@ -76,7 +76,7 @@ def _reset(env: Any) -> Callable[..., Any]:
     return reset
 
 
-def _step(own: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def _step(own: Callable[[Any], Any]) -> Callable[..., Any]:
     def step(action: Any) -> Any:
         if len(answer := own(action)) != 4:
             return answer

@@ -20,6 +20,6 @@ def mend_joint_types() -> None:
     if PACKAGE not in sys.modules or np.int32(int(hinge)) in (hinge,):
         return
     theirs = vars(importlib.import_module(f"{PACKAGE}.utils.mujoco_utils"))
+    types = {name: int(value) for name, value in mujoco.mjtJoint.__members__.items()}
     if theirs.get("mujoco") is mujoco:
-        types = {name: int(value) for name, value in mujoco.mjtJoint.__members__.items()}
         theirs["mujoco"] = SimpleNamespace(**vars(mujoco) | {"mjtJoint": SimpleNamespace(**types)})

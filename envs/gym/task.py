@@ -258,7 +258,7 @@ class GymTask:
 def _whole(sights: list[Sight]) -> bool:
     """Whether achieved goals are the observations, as float32."""
     pairs = ([at[0].astype(np.float32) for at in (one.observation, one.achieved)] for one in sights)
-    return all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
+    return all(np.array_equal(seen, own, equal_nan=True) for seen, own in pairs)
 
 
 def _edges(distances: Array) -> tuple[float, ...]:

@@ -105,7 +105,7 @@ class Twins:
     def _path(
         self, instance: Instance, row: int, steps: int, other: Instance | None = None
     ) -> Array:
-        """The goal and then each state, as they are scored. `other` plays too, between the steps."""
+        """The goal and then each state, as they are scored. `other` plays between the steps."""
         actions = self.spec.in_units(self.spec.held_actions(stream(0, "twins", row), steps, 2))
         sight, goal = self.rules.begin(instance, *self.starts[row].tolist())
         path = [goal.state, sight.state]

@@ -137,7 +137,8 @@ def _contract(agent: Agent) -> dict[str, Any]:
 
 def _inputs(name: str, reading: Reading, alone: tuple[str | int, ...]) -> dict[str, Any]:
     """One for each part. Unless the only one is that at `alone`, each says where it is found."""
-    inputs, plain = {}, [part.path for part in reading.parts] == [alone]
+    inputs: dict[str, Any] = {}
+    plain = [part.path for part in reading.parts] == [alone]
     for part in reading.parts:
         rgb = reading.plain and reading.pixels
         end = {

@@ -53,7 +53,7 @@ class Graph(nn.Module):
         if spec.discrete:
             return actions + int(spec.action_low[0])
         low, high = torch.from_numpy(spec.action_bounds("float32"))
-        return (low + (actions + 1) / 2 * (high - low)).maximum(low).minimum(high)
+        return torch.minimum((low + (actions + 1) / 2 * (high - low)).maximum(low), high)
 
 
 def _read(reading: Reading, batches: Sequence[Tensor]) -> Tensor:

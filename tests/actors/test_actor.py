@@ -8,7 +8,7 @@ from farreach.actors.actor import Actor
 from farreach.config.load import load_experiment
 from farreach.core.policy import Collection, Snapshot
 from farreach.core.rollout import Grant
-from farreach.core.task import Pairs, TaskSpec, View
+from farreach.core.task import Pairs, Scoring, TaskSpec, View
 
 
 class Wanderer:
@@ -26,6 +26,7 @@ class Clock:
     """Simulation i sees (i, time). One falls at step 2, and one diverges at step 3 in domain 1."""
 
     spec = TaskSpec((2,), (1,), pixels=False, action_size=1, episode_steps=4, domains=2)
+    scoring = Scoring("m", 0.1, (0, 1), None, ends_at_goal=False)
 
     def __init__(self, domain=0):
         self.domain = domain
@@ -93,7 +94,7 @@ class Spied:
 
     def __init__(self, task):
         self.spec, self.training_pairs = replace(task.spec, episode_steps=12), task.training_pairs
-        self._task, self.states = task, {}
+        self._task, self.scoring, self.states = task, task.scoring, {}
 
     def simulate(self, count, domain):
         simulation = self._task.simulate(count, domain)

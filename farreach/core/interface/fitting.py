@@ -158,4 +158,4 @@ def _implied(places: NDArray[Any], senses: NDArray[Any]) -> bool:
     centred = [at - at.mean(axis=0) for at in (senses, places)]
     inputs, targets = (at / np.where(at.any(axis=0), np.abs(at).max(axis=0), 1) for at in centred)
     weights, _, rank, _ = np.linalg.lstsq(inputs, targets, rcond=1e-6)
-    return len(inputs) > 2 * rank and np.abs(inputs @ weights - targets).max() < _DERIVED
+    return bool(len(inputs) > 2 * rank and np.abs(inputs @ weights - targets).max() < _DERIVED)

@@ -51,8 +51,9 @@ class Motion:
 def shortest(differences: NDArray[Any], periods: Any) -> NDArray[Any]:
     """The short way round, in each coordinate that has a period."""
     periods = np.asarray(periods)
-    turns: NDArray[Any] = periods * np.round(differences / np.where(periods > 0, periods, np.inf))
-    return differences - turns
+    turns = np.round(differences / np.where(periods > 0, periods, np.inf))
+    rest: NDArray[Any] = differences - periods * turns
+    return rest
 
 
 def spreads(values: NDArray[Any]) -> NDArray[Any]:

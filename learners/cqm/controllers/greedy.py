@@ -149,7 +149,7 @@ class Greedy(Controller):
         found = self.inverse(states, goals).clamp(-1, 1)
         miss = self.dynamics.errors(states, found, goals).square().mean(dim=1)
         lands = (miss[:, None] < _LANDING_MISS**2) & (cost(states[:, None]) < _LANDING_RANGE)
-        return found.where(lands, best)
+        return torch.where(lands, found, best)
 
     def _held(self, states: Tensor, actions: Tensor, steps: int) -> list[Tensor]:
         """After each step, where every action has led, as (batch, action, size)."""
