@@ -12,6 +12,7 @@ from farreach.core.errors import RunError
 from farreach.core.policy import Behaviour
 from farreach.core.task import (
     Array,
+    Holding,
     Pairs,
     Resting,
     Scoring,
@@ -39,6 +40,10 @@ class Blind:
 
     def __call__(self, observations: Array) -> Array:
         return self.act(observations)
+
+
+class _Idle(Blind):
+    """Gives way to a simulation that knows how to hold its start."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,10 @@ def play(
             behaviour = steering(goals[steered])
         if rest:
             rest(~running)
-        chosen = require_finite(behaviour(view.observation[steered]))
+        if isinstance(behaviour, _Idle) and isinstance(simulation, Holding):
+            chosen = simulation.holding()[steered]
+        else:
+            chosen = require_finite(behaviour(view.observation[steered]))
         actions = np.zeros((len(pairs), *chosen.shape[1:]), chosen.dtype)
         actions[steered] = chosen
         view = simulation.step(actions)
@@ -181,11 +189,11 @@ def at_random(spec: TaskSpec, rng: np.random.Generator) -> Steering:
 
 
 def idle(spec: TaskSpec) -> Steering:
-    """The action zero at every step."""
+    """Doing nothing: the actions of a `Holding` simulation, and otherwise zero."""
 
     def act(observations: Array) -> Array:
         if spec.discrete:
             return np.zeros(len(observations), np.int64)
         return np.zeros((len(observations), spec.action_size), np.float32)
 
-    return lambda goals: act
+    return lambda goals: _Idle(act)

@@ -7,7 +7,16 @@ import numpy as np
 from farreach.actors.evaluation import in_batches
 from farreach.core.errors import InputError
 from farreach.core.streams import stream
-from farreach.core.task import MOST_UNSTABLE, STEADYING, Array, Drifting, Pairs, Task, alike
+from farreach.core.task import (
+    MOST_UNSTABLE,
+    STEADYING,
+    Array,
+    Drifting,
+    Pairs,
+    SelfChecking,
+    Task,
+    alike,
+)
 
 EPISODES = 8
 _STEPS = 100  # of an episode, at most
@@ -27,6 +36,8 @@ def require_sound(task: Task, held_out: str, aligned: bool) -> None:
 
     It draws from streams of its own, and from no run's seed, so every seed gets the same answer.
     """
+    if isinstance(task, SelfChecking):
+        task.require_sound()
     if isinstance(task, Drifting):
         task.require_twins(aligned)
     pairs = task.training_pairs(stream(0, "soundness"), EPISODES)

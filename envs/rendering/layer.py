@@ -1,4 +1,4 @@
-"""Some of a MuJoCo model's geoms, as a camera fixed in the world sees them.
+"""Some of a MuJoCo model's geoms, as a camera sees them.
 
 MuJoCo's own renderer sets up lights and materials for every geom of every frame, which is most of
 what a small picture costs. Here a vertex's position and shade are linear in its geom's pose, so one
@@ -12,18 +12,19 @@ import numpy as np
 from PIL import Image
 
 from farreach.core.task import Array
+from farreach.envs.rendering.lens import Lens
 from farreach.envs.rendering.outfits import dress
 from farreach.envs.rendering.raster import VERTEX, rasterise
 
 _LIGHT = np.array([-0.3, -0.5, 0.81])  # towards it, in the world
 _AMBIENT, _DIFFUSE = 0.68, 0.32
-_NEAR, _FAR = 0.05, 20.0  # in units of the model's extent
 
 
 class Layer:
     """Draws `geoms` as the model has them, but for each group of `painted`, which wears a picture.
 
-    Meshes keep the detail that a picture `size` pixels wide can show.
+    Meshes keep the detail that a picture `size` pixels wide can show. The camera is where `data`
+    has it, or the model as written, and `scale` is about how far away its subject is.
     """
 
     def __init__(
@@ -33,10 +34,17 @@ class Layer:
         geoms: Sequence[int],
         *painted: Sequence[int],
         size: int = 48,
+        data: mujoco.MjData | None = None,
+        scale: float | None = None,
     ) -> None:
-        projection = _projection(model, camera)
+        if data is None:
+            data = mujoco.MjData(model)
+            mujoco.mj_fwdKinematics(model, data)
+        index = model.camera(camera).id if isinstance(camera, str) else camera
+        self.lens = Lens(model, data, index, scale or model.stat.extent)
+        projection = self.lens.projection()
         self._parts: list[tuple[int, slice, Array]] = []
-        outfits = dress(model, camera, geoms, painted, size)
+        outfits = dress(model, data, self.lens, geoms, painted, size)
         # The texture is a row of squares: the groups' pictures, white, and the materials' own.
         self._groups, self._materials = len(painted), outfits.textures
         squares = len(painted) + 1 + len(outfits.textures)
@@ -86,18 +94,3 @@ def over(front: Array, behind: Array) -> Array:
     result = Image.frombytes("RGB", column, behind)
     result.paste(top, mask=top)
     return np.array(result).reshape(behind.shape)
-
-
-def _projection(model: mujoco.MjModel, camera: str | int) -> Array:
-    """(4, 4), from the world to clip space."""
-    lens = model.camera(camera)
-    to_camera = np.eye(4)
-    to_camera[:3, :3] = lens.mat0.reshape(3, 3).T
-    to_camera[:3, 3] = -to_camera[:3, :3] @ lens.pos0
-    focal = 1 / np.tan(np.radians(lens.fovy[0]) / 2)
-    near, far = _NEAR * model.stat.extent, _FAR * model.stat.extent
-    depth = np.array([0, 0, far + near, 2 * far * near]) / (near - far)
-    projection: Array = (
-        np.array([(focal, 0, 0, 0), (0, -focal, 0, 0), depth, (0, 0, -1, 0)]) @ to_camera
-    )
-    return projection

@@ -10,6 +10,7 @@ from PIL import Image
 from farreach.core.task import Array
 from farreach.envs.domains.domain import SIZE
 from farreach.envs.rendering import shapes
+from farreach.envs.rendering.lens import Lens
 
 _UNSET = np.array([0.5, 0.5, 0.5, 1])  # a geom of this colour takes its material's
 _MOST_REPEATS = SIZE // 4  # of a texture; finer ones would blur into one colour anyway
@@ -29,18 +30,17 @@ class Outfits(NamedTuple):
 
 def dress(
     model: mujoco.MjModel,
-    camera: str | int,
+    data: mujoco.MjData,
+    lens: Lens,
     geoms: Sequence[int],
     painted: Sequence[Sequence[int]],
     size: int,
 ) -> Outfits:
-    data = mujoco.MjData(model)
-    mujoco.mj_kinematics(model, data)
     groups = {geom: at for at, group in enumerate(painted) for geom in group}
     parts: list[Part] = []
     textures: dict[tuple[int, int, int], int] = {}
     for geom in geoms:
-        shape = _shape(model, data, camera, geom, size)
+        shape = _shape(model, data, lens, geom, size)
         if geom in groups:
             parts.append(Part(geom, shape, np.ones(3), groups[geom]))
             continue
@@ -58,18 +58,16 @@ def rgba(model: mujoco.MjModel, geom: int) -> Array:
 
 
 def _shape(
-    model: mujoco.MjModel, data: mujoco.MjData, camera: str | int, geom: int, size: int
+    model: mujoco.MjModel, data: mujoco.MjData, lens: Lens, geom: int, size: int
 ) -> shapes.Shape:
-    lens, kind = model.camera(camera), model.geom_type[geom]
-    spread = 2 * np.tan(np.radians(lens.fovy[0]) / 2)  # the view's width, a unit of length away
-    offset = data.geom_xpos[geom] - lens.pos0
+    kind, offset = model.geom_type[geom], data.geom_xpos[geom] - lens.position
     if kind == mujoco.mjtGeom.mjGEOM_PLANE:
         # A tile is about as wide as the view, where the camera's axis meets the plane.
-        normal, axis = data.geom_xmat[geom, 2::3], lens.mat0[2::3]
+        normal, axis = data.geom_xmat[geom, 2::3], lens.axes[:, 2]
         distance = max(abs(offset @ normal), 1e-3) / max(abs(axis @ normal), 0.3)
-        return shapes.plane(model.geom_size[geom], spread * distance)
+        return shapes.plane(model.geom_size[geom], lens.width(distance))
     if kind == mujoco.mjtGeom.mjGEOM_MESH:
-        pixel = spread * max(float(np.linalg.norm(offset)), 1e-3) / size
+        pixel = lens.width(max(float(np.linalg.norm(offset)), 1e-3)) / size
         detail = min(pixel, model.geom_rbound[geom] / 2)
         return shapes.mesh(model, model.geom_dataid[geom], detail)
     return shapes.tessellate(kind, model.geom_size[geom])

@@ -12,8 +12,12 @@ Point = tuple[float, float, float]
 
 @dataclass(frozen=True)
 class JointRange:
-    joint: str = option("", "The name of a hinge, slide or free joint.")
-    low: float | Point = option(0.0, "In radians or metres; for a free joint, its `[x, y, z]`.")
+    joint: str = option("", "A joint's name or number, or the name of a body that has one joint.")
+    low: float | Point = option(
+        0.0,
+        "In radians or metres. For a free joint, its place `[x, y, z]`; for a ball joint, its "
+        "rotation vector.",
+    )
     high: float | Point = option(0.0, "The same. Values are drawn uniformly in between.")
 
 
@@ -28,10 +32,15 @@ class SceneConfig:
     goal_site: str | None = option(None, "The site that must come to its place in the goal.")
     goal_body: str | None = option(None, "A body, in place of a site.")
     success_radius: float = option(0.05, "How near that place is a success, in metres.", gt=0)
-    keyframe: str | None = option(None, "The pose that starts vary. Unset: the scene as written.")
+    keyframe: str | None = option(
+        None, "The name or number of the state that starts vary. Unset: the scene as written."
+    )
     starts: tuple[JointRange, ...] = option((), "The joints that vary from start to start.")
     goals: tuple[JointRange, ...] = option(
-        (), "The joints in which a goal differs from its start. Empty: all that have an actuator."
+        (), "The joints in which a goal differs from its start. Empty: all that an actuator moves."
+    )
+    held_goals: bool = option(
+        True, "A goal is a pose in which the scene can stay. False takes each as it is drawn."
     )
     episode_steps: int = option(50, "Actions in an episode.", ge=1, le=100_000)
     action_repeat: int = option(10, "MuJoCo steps for which an action is held.", ge=1, le=10_000)

@@ -2,6 +2,7 @@
 
 import mujoco
 import numpy as np
+from mujoco.batch import Batch
 
 from farreach.core.errors import InputError
 from farreach.core.task import Array
@@ -14,6 +15,7 @@ from farreach.envs.scene.names import find, label
 
 _PLACED = "farreach/placed"
 _CHUNK = 64  # simulations whose vertices are held at once
+_CLOSEST = 0.01  # share of the scene's extent, for a camera that is itself at the goal's point
 _UNDRAWN = {
     int(mujoco.mjtGeom.mjGEOM_HFIELD): "a height field",
     int(mujoco.mjtGeom.mjGEOM_SDF): "a signed distance field",
@@ -33,8 +35,11 @@ def place_camera(scene: mujoco.MjSpec, config: SceneConfig) -> None:
     )
 
 
-def stage(model: mujoco.MjModel, config: SceneConfig, subject: Array) -> Layer:
-    """All that the camera sees, in one layer, since anything may hide anything else."""
+def stage(model: mujoco.MjModel, data: mujoco.MjData, config: SceneConfig, subject: Array) -> Layer:
+    """All that the camera sees, in one layer, since anything may hide anything else.
+
+    `data` is the scene at rest, and `subject` the goal's point there.
+    """
     for count, kind in ((model.nflex, "flex"), (model.nskin, "skin")):
         if count:
             raise InputError(
@@ -58,9 +63,9 @@ def stage(model: mujoco.MjModel, config: SceneConfig, subject: Array) -> Layer:
                 "so it is not drawn. Name a visible one."
             )
     camera = _camera(model, config)
-    # The depths that are drawn scale with the extent, which plays no part in the physics.
-    model.stat.extent = np.linalg.norm(model.cam_pos0[camera] - subject)
-    return Layer(model, camera, seen, *painted, size=config.picture_size)
+    distance = float(np.linalg.norm(data.cam_xpos[camera] - subject))
+    scale = max(distance, _CLOSEST * model.stat.extent)
+    return Layer(model, camera, seen, *painted, size=config.picture_size, data=data, scale=scale)
 
 
 def _camera(model: mujoco.MjModel, config: SceneConfig) -> int:
@@ -71,24 +76,27 @@ def _camera(model: mujoco.MjModel, config: SceneConfig) -> int:
         )
     name = _PLACED if config.camera_position else config.camera
     camera = 0 if name is None else find(model, "camera", name, "task.camera")
-    moves = model.body_weldid[model.cam_bodyid[camera]] or model.cam_mode[camera]
-    if moves or model.cam_projection[camera]:
+    if model.cam_projection[camera] == mujoco.mjtProjection.mjPROJ_FISHEYE:
         raise InputError(
-            f"The {label(model, 'camera', camera)} {'moves' if moves else 'is orthographic'}, and "
-            "only a fixed one with perspective is drawn. Choose another with task.camera, or "
-            "place one with task.camera_position."
+            f"The {label(model, 'camera', camera)} is a fisheye, which cannot be drawn. Choose "
+            "another with task.camera, or place one with task.camera_position."
         )
     return camera
 
 
 class SceneCamera:
+    FIELDS = ("geom_xpos", "geom_xmat", "cam_xpos", "cam_xmat")
+
     def __init__(self, layer: Layer, look: Look, size: int) -> None:
         self._layer, self._size = layer, size
         self._paints = [np.hstack([table, look.object]) for table in look.table]
         self._walls = backdrops(look, size)
 
-    def pictures(self, positions: Array, rotations: Array, moments: Array) -> Array:
-        """uint8 (count, size, size, 3), from `geom_xpos`, `geom_xmat` and the scenery's clock."""
+    def pictures(self, batch: Batch, moments: Array) -> Array:
+        """uint8 (count, size, size, 3), from the batch's `FIELDS` and the scenery's clock."""
+        lens = self._layer.lens
+        views = batch.cam_xpos[:, lens.camera], batch.cam_xmat[:, lens.camera]
+        positions, rotations = lens.following(*views, batch.geom_xpos, batch.geom_xmat)
         drawn = np.empty((len(moments), self._size, self._size, 4), np.uint8)
         frames = moments % len(self._paints)
         for frame in np.unique(frames):

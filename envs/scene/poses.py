@@ -1,121 +1,183 @@
-"""Draws a scene's starts and goals. A pose is a value of `qpos`."""
+"""Draws a scene's starts and goals, as poses."""
 
-from collections.abc import Sequence
+from collections import Counter
 
 import mujoco
 import numpy as np
 
 from farreach.core.errors import InputError
-from farreach.core.task import STEADYING, Array
-from farreach.envs.scene.config import JointRange, SceneConfig
-from farreach.envs.scene.names import find, label
+from farreach.core.task import Array
+from farreach.envs.scene import ranges
+from farreach.envs.scene.config import SceneConfig
+from farreach.envs.scene.linkage import Linkage, rigid_rows
+from farreach.envs.scene.motors import Motors
+from farreach.envs.scene.names import label
+from farreach.envs.scene.puppet import Puppet
+from farreach.envs.scene.statics import Statics
 
 _OVERLAP = 0.002  # m by which geoms may overlap more than they do in the pose that is varied
 _PATIENCE = 2000  # draws in a row that may be refused
-_HINGE, _SLIDE, _FREE = (
-    int(getattr(mujoco.mjtJoint, f"mjJNT_{kind}")) for kind in ("HINGE", "SLIDE", "FREE")
+_TRIALS = 60  # goals, of which most must be held if their ranges are the user's
+_OVERLAPPING = (
+    "Geoms overlap in nearly all of the poses that task.starts and task.goals give. "
+    "Narrow those ranges."
 )
 
 
+class _Unfit(Exception):
+    """A drawn pose that is no use, with what to say if few are better."""
+
+
+class _Unheld(_Unfit):
+    pass
+
+
 class Poses:
-    def __init__(self, model: mujoco.MjModel, config: SceneConfig) -> None:
-        self._model, self._data = model, mujoco.MjData(model)
-        kind, name = ("site", config.goal_site) if config.goal_site else ("body", config.goal_body)
-        if not name:
-            raise InputError(
-                "Say what must reach the goal: set task.goal_site or task.goal_body to its name."
+    def __init__(self, puppet: Puppet, motors: Motors, config: SceneConfig) -> None:
+        self._puppet, self._motors, self._config, model = puppet, motors, config, puppet.model
+        self._linkage = Linkage(puppet)
+        self.rest = self._linkage.rest
+        self._levers = ranges.levers(puppet, motors, self.rest)
+        self._starts = ranges.given(model, config.starts, "task.starts")
+        self._goals = ranges.given(model, config.goals, "task.goals")
+        self._endless: list[int] = []
+        if not config.goals:
+            self._goals, self._endless = ranges.driven(
+                puppet, motors, self.rest, self._levers, config.held_goals
             )
-        # The field of `MjData` that holds the goal's point, and its row there.
-        self.field = "site_xpos" if kind == "site" else "xpos"
-        self.row = find(model, kind, name, f"task.goal_{kind}")
-        self.rest: Array = model.qpos0
-        if config.keyframe is not None:
-            self.rest = model.key_qpos[find(model, "keyframe", config.keyframe, "task.keyframe")]
-        self._starts = _limits(model, config.starts, "task.starts")
-        self._goals = _limits(model, config.goals, "task.goals") if config.goals else _driven(model)
-        # A hinge's angle takes two coordinates to chart smoothly, and a slide's place one.
-        hinges = model.jnt_qposadr[model.jnt_type == _HINGE]
-        self.chart_size = sum(1 + int(index in hinges) for index in self._goals)
-        self.rest_point, overlap = self._examine(self.rest)
-        self._allowed_overlap = overlap + _OVERLAP
+        self.chart_size = self._goals.chart_size
+        self._allowed_overlap = puppet.overlap(self.rest) + _OVERLAP
+        self._carriers = self._tied(_ancestors(model, puppet.body))
+        self._tolerance = config.success_radius / 2
+        horizon = max(1.0, 4 * config.action_repeat * model.opt.timestep)
+        involved = self._tied(self._levers.any(axis=0) | self._goals.dofs) | self._carriers
+        self.statics = Statics(puppet, motors, involved, self._tolerance, horizon)
 
     def pair(self, rng: np.random.Generator, low: float, high: float) -> tuple[Array, Array, float]:
         """A start, a goal and their points' distance, which is in (low, high]."""
-        overlaps = 0
+        faults: Counter[str] = Counter()
         for _ in range(_PATIENCE):
-            start = _varied(self.rest, self._starts, rng)
-            goal = _varied(start, self._goals, rng)
-            (here, first), (there, second) = self._examine(start), self._examine(goal)
-            if max(first, second) > self._allowed_overlap:
-                overlaps += 1
-            elif low < (distance := float(np.linalg.norm(there - here))) <= high:
+            try:
+                start, here, goal = self._draw(rng)
+            except _Unfit as fault:
+                faults[str(fault)] += 1
+                continue
+            if low < (distance := float(np.linalg.norm(self._puppet.point(goal) - here))) <= high:
                 return start, goal, distance
-        if overlaps > _PATIENCE / 2:
-            raise InputError(
-                "Geoms overlap in nearly all of the poses that task.starts and task.goals give. "
-                "Narrow those ranges."
-            )
+        if faults.total() > _PATIENCE / 2:
+            raise InputError(faults.most_common(1)[0][0])
+        self._require_ranges()
         raise InputError(
             f"Hardly any goal is more than {low:g} m from its start. Let task.goals vary the "
             "joints that move the goal's site or body, or lower task.success_radius."
         )
 
-    def _examine(self, pose: Array) -> tuple[Array, float]:
-        """The goal's point, and the deepest overlap of two geoms."""
-        data = self._data
-        data.qpos = pose
-        try:
-            mujoco.mj_fwdPosition(self._model, data)
-        except mujoco.FatalError as error:
-            said = str(error).splitlines()[0]
-            raise InputError(f"MuJoCo cannot pose task.mjcf ({said}). {STEADYING}") from None
-        return getattr(data, self.field)[self.row].copy(), -data.contact.dist.min(initial=0)
+    def require_held(self, rng: np.random.Generator) -> None:
+        """Refuses ranges of which so little can be held that the task would be another one."""
+        faults, held = Counter[str](), 0
+        for _ in range(_PATIENCE if self._config.held_goals else 0):
+            try:
+                self._draw(rng)
+                held += 1
+            except _Unheld as fault:
+                faults[str(fault)] += 1
+            except _Unfit:
+                continue
+            if 2 * held >= _TRIALS or (held and not self._config.goals):
+                return
+            if 2 * faults.total() > _TRIALS:
+                raise InputError(faults.most_common(1)[0][0])
 
+    def require_sound(self) -> None:
+        """Refuses a scene whose goals or actions would silently leave out what it can do."""
+        self._require_ranges()
+        carrying = self._levers[:, self._carriers].any(axis=1)
+        self._motors.require_aim(np.flatnonzero(carrying if carrying.any() else ~carrying).tolist())
 
-Limits = dict[int, tuple[float, float]]  # by the index in `qpos`
+    def _require_ranges(self) -> None:
+        for joint in self._endless:
+            raise ranges.without_range(self._puppet.model, joint)
 
+    def _draw(self, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        """A start, its point, and a goal."""
+        drawn = self._starts.varied(self.rest, rng)
+        start = self._taken(self.rest, self._linkage.carrying(drawn), self._starts, "task.starts")
+        here, crowded = self._puppet.point(start), self._crowded(start)
+        goal = self._taken(start, self._goals.varied(start, rng), self._goals, "task.goals")
+        if crowded or self._crowded(goal):
+            raise _Unfit(_OVERLAPPING)
+        return start, here, self._held(goal) if self._config.held_goals else goal
 
-def _varied(pose: Array, limits: Limits, rng: np.random.Generator) -> Array:
-    varied = pose.copy()
-    for index, (low, high) in limits.items():
-        varied[index] = rng.uniform(low, high)
-    return varied
+    def _crowded(self, pose: Array) -> bool:
+        return self._puppet.overlap(pose) > self._allowed_overlap
 
-
-def _limits(model: mujoco.MjModel, ranges: Sequence[JointRange], key: str) -> Limits:
-    limits: Limits = {}
-    for given in ranges:
-        joint = find(model, "joint", given.joint, key)
-        about, first = f"{key}: joint {given.joint!r}", int(model.jnt_qposadr[joint])
-        low, high = np.ravel(given.low), np.ravel(given.high)
-        size = {_HINGE: 1, _SLIDE: 1, _FREE: 3}.get(model.jnt_type[joint])
-        if size is None:
-            raise InputError(f"{about} is a ball joint, which takes no range. Leave it out.")
-        if not len(low) == len(high) == size:
-            form = "one number" if size == 1 else "[x, y, z]"
-            raise InputError(f"{about} takes {form} as low, and as high.")
-        if first in limits:
-            raise InputError(f"{about} is given twice. Remove one.")
-        if (low > high).any():
-            raise InputError(f"{about} has its low above its high. Swap them.")
-        least, most = model.jnt_range[joint]
-        if model.jnt_limited[joint] and (low[0] < least - 1e-3 or high[0] > most + 1e-3):
-            raise InputError(
-                f"{about} goes only from {least:.4g} to {most:.4g}, in radians or metres. "
-                "Keep its range within that."
+    def _taken(self, before: Array, drawn: Array, varied: ranges.Ranges, key: str) -> Array:
+        """The drawn pose, with the joints that are tied to the drawn ones moved along."""
+        puppet, linkage = self._puppet, self._linkage
+        if not (broken := linkage.broken(drawn)):
+            return drawn
+        pose = linkage.mended(before, drawn, varied.dofs)
+        fault = linkage.broken(pose)
+        if not fault and (varied is self._starts or self._config.goals):
+            asked, got = (np.abs(puppet.change(before, to)[varied.dofs]) for to in (drawn, pose))
+            if (got < 1e-3 * asked).any() or varied.departed(pose) is not None:
+                fault = broken
+        if fault:
+            raise _Unfit(
+                f"Nearly all of the poses that {key} gives break {fault}. Vary other joints, "
+                "or narrow those ranges."
             )
-        limits |= dict(enumerate(zip(low, high, strict=True), first))
-    return limits
+        return pose
+
+    def _held(self, goal: Array) -> Array:
+        """The goal, once the joints that no action can keep as they are have come to rest."""
+        puppet, statics = self._puppet, self.statics
+        if statics.holds(goal):
+            return goal
+        # What a start has tipped over, such as a pole on a cart, may balance as it is written.
+        tipped = self._starts.dofs & ~self._goals.dofs & self._carriers
+        if tipped.any():
+            upright = puppet.moved(goal, puppet.change(goal, self.rest) * tipped)
+            fits = not (self._linkage.broken(upright) or self._crowded(upright))
+            if fits and statics.holds(upright):
+                return upright
+        settled = statics.settled(goal)
+        if settled is not None and self._config.goals:
+            asked = puppet.moved(settled, puppet.change(settled, goal) * self._goals.dofs)
+            if np.linalg.norm(puppet.point(asked) - puppet.point(settled)) > self._tolerance:
+                settled = None
+        if settled is None:
+            raise _Unheld(self._why_unheld(statics.shortfall(goal)))
+        return settled
+
+    def _why_unheld(self, joint: int) -> str:
+        model = self._puppet.model
+        drivers = np.flatnonzero(self._levers[:, model.dof_jntid == joint].any(axis=1))
+        cause = "no actuator holds it"
+        if len(drivers):
+            cause = (
+                f"the {label(model, 'actuator', drivers[0])} cannot hold it within its ctrlrange, "
+                "actrange and forcerange, at this task.action_scale"
+            )
+        return (
+            f"The scene cannot stay in most of the goals: the {label(model, 'joint', joint)} gives "
+            f"way, since {cause}. Keep task.goals to poses that can be held. If the agent is to "
+            "carry or balance something there, set task.held_goals=false."
+        )
+
+    def _tied(self, dofs: Array) -> Array:
+        """These degrees of freedom, with all that equality constraints tie to them."""
+        self._puppet.place(self.rest)
+        ties = self._puppet.constraint_jacobian(np.flatnonzero(rigid_rows(self._puppet))) != 0
+        while (more := ties[ties @ dofs].any(axis=0) & ~dofs).any():
+            dofs = dofs | more
+        return dofs
 
 
-def _driven(model: mujoco.MjModel) -> Limits:
-    """The whole range of each hinge and slide that has an actuator."""
-    limits: Limits = {}
-    for joint in model.actuator_trnid[model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT, 0]:
-        kind, limited = model.jnt_type[joint], model.jnt_limited[joint]
-        if kind == _SLIDE and not limited:
-            raise InputError(f"The {label(model, 'joint', joint)} has no range. Set task.goals.")
-        if kind in (_HINGE, _SLIDE):
-            low, high = model.jnt_range[joint] if limited else (-np.pi, np.pi)
-            limits[int(model.jnt_qposadr[joint])] = low, high
-    return limits
+def _ancestors(model: mujoco.MjModel, body: int) -> Array:
+    """Marks the degrees of freedom between a body and the world."""
+    dofs = np.zeros(model.nv, bool)
+    while body:
+        dofs |= model.dof_bodyid == body
+        body = model.body_parentid[body]
+    return dofs

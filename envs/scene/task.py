@@ -16,7 +16,9 @@ from farreach.envs.scene import archive, filming
 from farreach.envs.scene.config import SceneConfig
 from farreach.envs.scene.motors import Motors
 from farreach.envs.scene.poses import Poses
+from farreach.envs.scene.puppet import Puppet
 from farreach.envs.scene.simulation import Rig, SceneSimulation
+from farreach.envs.scene.starts import Starts
 
 _SURVEY = 300  # pairs, the farthest of which ends the last bin
 _BINS = 3
@@ -32,18 +34,22 @@ class SceneTask:
         with archive.unpacked(packed) as scene:
             filming.place_camera(scene, config)
             model = scene.compile()
-        motors, poses = Motors(model, config), Poses(model, config)
-        self._rig = Rig(model, poses, motors, config.action_repeat)
+        motors, puppet = Motors(model, config), Puppet(model, config)
+        self._poses = poses = Poses(puppet, motors, config)
+        starts = Starts(puppet, motors, poses.statics, poses.rest)
+        self._rig = Rig(model, puppet, motors, starts, config.action_repeat)
         self._domains: tuple[Domain, ...] = ()
         if config.observation == "pixels":
             ours = (*built_in.TRAIN, *built_in.VALIDATION, *built_in.UNSEEN)
             self._domains = choose(ours, config.domains, config.train_domains)
-            layer, size = filming.stage(model, config, poses.rest_point), config.picture_size
+            subject, size = puppet.point(poses.rest), config.picture_size
+            layer = filming.stage(model, puppet.data, config, subject)
             self._camera = cache(lambda at: filming.SceneCamera(layer, at.look(inputs), size))
             for domain in config.domains:  # a bad image is refused here, and not in a worker
                 self._camera(domain)
             backend()
         self._steps, radius = config.episode_steps, config.success_radius
+        poses.require_held(stream(0, "held goals"))
         survey = self.evaluation_pairs(stream(0, "survey"), _SURVEY, radius, np.inf)
         farthest = survey.distance.max()
         digits = 2 - int(np.floor(np.log10(farthest - radius)))
@@ -55,11 +61,14 @@ class SceneTask:
             observation_shape=view.observation.shape[1:],
             goal_shape=None if labels else (3,),
             pixels=bool(labels),
-            action_size=model.nu,
+            action_size=motors.action_size,
             episode_steps=config.episode_steps,
             domains=sum(label.split == "train" for label in labels) or 1,
             pose_size=poses.chart_size,
         )
+
+    def require_sound(self) -> None:
+        self._poses.require_sound()
 
     def simulate(self, count: int, domain: int = 0) -> SceneSimulation:
         camera = self._camera(self._domains[domain]) if self._domains else None
@@ -71,6 +80,6 @@ class SceneTask:
     def evaluation_pairs(
         self, rng: np.random.Generator, count: int, low: float, high: float
     ) -> Pairs:
-        drawn = [self._rig.poses.pair(rng, low, high) for _ in range(count)]
+        drawn = [self._poses.pair(rng, low, high) for _ in range(count)]
         starts, goals, distances = map(np.array, zip(*drawn, strict=True))
         return Pairs(starts, goals, distances, np.full(count, self._steps))

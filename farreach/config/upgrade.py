@@ -14,6 +14,7 @@ from farreach.core.task import TaskSpec
 from farreach.registry import METHODS
 
 _ANY_LACKED = {"evaluation.critic_batch": 256}
+_SCENE_LACKED = {"task.held_goals": False}
 _CQM_HAD = (
     *("batch_size", "learning_rate", "contrast_weight", "spread_weight", "trap_weight"),
     *("support_weight", "coarseness"),
@@ -44,7 +45,8 @@ def upgraded(values: Mapping[str, Any], spec: TaskSpec | None) -> dict[str, Any]
         return dict(values)
     offline = values.get("task.dataset") is not None
     agent = upgraded_agent(str(values["method"]), agent, spec, offline)
-    return _ANY_LACKED | dict(values) | {f"agent.{key}": value for key, value in agent.items()}
+    lacked = _ANY_LACKED | (_SCENE_LACKED if values.get("task.name") == "scene" else {})
+    return lacked | dict(values) | {f"agent.{key}": value for key, value in agent.items()}
 
 
 def upgraded_agent(

@@ -271,3 +271,19 @@ class Resting(Protocol):
 
     def rest(self, ended: Array) -> None:
         """Until the next reset, nobody reads the rows of a view that this mask marks."""
+
+
+@runtime_checkable
+class Holding(Protocol):
+    """A simulation in which the action zero need not leave things as they are."""
+
+    def holding(self) -> Array:
+        """The actions that keep each episode at its start, as well as any can."""
+
+
+@runtime_checkable
+class SelfChecking(Protocol):
+    """A task that can be played, but knows of reasons why its results might be false."""
+
+    def require_sound(self) -> None:
+        """Refuses a new run, if it has such a reason."""

@@ -257,7 +257,7 @@ X = {"joint": "x", "low": 0, "high": 0.1}
         (("parts/slider", "parts/lost"), {}, "lost.xml"),
         (("</mujoco>", ""), {}, "MuJoCo cannot load"),
         (('type="box"', 'type="cube"'), {}, "MuJoCo cannot load.*cube"),
-        ((' ctrlrange="-.5 .5"', ""), {}, "actuator 'x' has no ctrlrange"),
+        (("<actuator>", '<actuator><motor name="m" joint="x"/>'), {}, "'m' has no ctrlrange"),
         ((SCENE[SCENE.index("<actuator>") : SCENE.index("<keyframe>")], ""), {}, "no actuator"),
         (None, {"goal_site": None}, "set task.goal_site or task.goal_body"),
         (None, {"goal_site": "top"}, "task.goal_site: the scene has no site 'top'. It has 'tip'"),
@@ -272,7 +272,7 @@ X = {"joint": "x", "low": 0, "high": 0.1}
         (('name="post"', 'name="post" group="3"'), {}, "geom 'post' .* is not drawn"),
         (None, {"camera": "side"}, "no camera 'side'. It has 'top'"),
         (('<camera name="top" pos="0 0 1.5"/>', ""), {}, "Place one with task.camera_position"),
-        (('name="top"', 'name="top" mode="targetbody" target="slider"'), {}, "'top' moves"),
+        (('name="top"', 'name="top" projection="fisheye"'), {}, "'top' is a fisheye"),
         (world(ROPE), {}, "flex 'rope' cannot be"),
         (("</asset>\n  <worldbody>", HILL), {}, "geom 'hill' is a height field"),
         (
