@@ -17,9 +17,7 @@ _LOOPS = [int(mjtEq.mjEQ_CONNECT), int(mjtEq.mjEQ_WELD)]
 _RIGID = [*_LOOPS, int(mjtEq.mjEQ_JOINT), int(mjtEq.mjEQ_TENDON)]  # a flex follows as it is played
 # In radians or metres:
 _EXACT = 1e-7
-_GIVE = (
-    2e-3  # MuJoCo's constraints are soft, so a keyframe saved under load is this far off
-)
+_GIVE = 2e-3  # MuJoCo's constraints are soft, so a keyframe saved under load is this far off
 _STRIDE = 0.4  # the longest move of a joint at once, so that a closed loop does not flip over
 _ROUNDS = 30
 

@@ -16,7 +16,6 @@ from farreach.learners.base.method import Batches, Context, Method, Phase, TaskF
 from farreach.learners.base.optimiser import Optimiser
 from farreach.learners.cqm import curved
 from farreach.learners.cqm.config import LOW_LEVEL_KEYS, low_level_config
-from farreach.learners.cqm.controllers.greedy import Greedy
 from farreach.learners.cqm.method import CQM
 from farreach.learners.cqm.pa_cqm_agent import PictureAgent
 from farreach.learners.cqm.pa_cqm_config import PACQMConfig
@@ -102,12 +101,6 @@ class PACQM(Method[PACQMConfig]):
                 f"{spec.action_size} dimensions, and at most twice agent.keypoints."
             )
         inner, inner_config, seen = cls._inner(config, spec)
-        if config.quasimetric and config.controller == "auto" and Greedy.objection(seen):
-            raise InputError(
-                f"pa-cqm tries every corner of the action box, and {spec.action_size} dimensions "
-                "are too many. Set agent.controller=subgoal or agent.quasimetric=false, or use "
-                "method=pa-sf."
-            )
         agent = curved.CurvedAgent if config.curved else PictureAgent
         return agent(spec, _encoder(config, spec), inner.build_policy(inner_config, seen))
 
@@ -120,8 +113,6 @@ class PACQM(Method[PACQMConfig]):
         if config.quasimetric:
             seen = replace(facts, spec=_on_latents(config, facts.spec))
             derived |= cls.OnLatents.derived_keys(config, seen)
-            if config.controller == "auto":  # the only one that has been measured on latents
-                derived["controller"] = "auto" if Greedy.objection(seen.spec) else "greedy"
         return derived
 
     @classmethod
