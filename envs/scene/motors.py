@@ -117,7 +117,8 @@ def _ranges(model: mujoco.MjModel, actuator: Actuator) -> Array:
         return ranges
     if actuator.ctrl[0] in actuator.targets:
         if len(actuator.targets) > 1:  # an orientation
-            return np.tile((-1, 1), (len(ranges), 1)) * (1 if actuator.quaternion else np.pi)
+            most = 1 if actuator.quaternion else np.pi
+            return np.tile((-most, most), (len(ranges), 1))
         if (travel := actuator.travel(model)) is not None:
             return np.vstack([travel, ranges[1:]])
     raise InputError(f"{about} has no ctrlrange, which actions are scaled to. Give it one.")

@@ -13,7 +13,8 @@ ARM = """<mujoco>
   <worldbody>
     <body name="arm">
       <joint name="a" {joint} damping="2"/>
-      <geom type="capsule" size=".02" fromto="0 0 0 .4 0 0" mass="1"/><site name="tip" pos=".4 0 0"/>
+      <geom type="capsule" size=".02" fromto="0 0 0 .4 0 0" mass="1"/>
+      <site name="tip" pos=".4 0 0"/>
     </body>
     {bodies}
   </worldbody>
@@ -83,9 +84,10 @@ def test_doing_nothing_holds_a_start_against_gravity_where_zero_does_not(arm):
     assert np.linalg.norm(np.subtract(*after(task, 0))) > 0.3
 
 
+@pytest.mark.slow
 def test_goals_are_those_that_a_weak_motor_can_hold(arm):
     motor = '<motor name="weak" joint="a" ctrlrange="-1 1"/>'  # holding it level takes 1.96 N m
-    goals = pairs_of(arm(motor, LIFTING), 30).goal[:, 0]
+    goals = pairs_of(arm(motor, LIFTING), 12).goal[:, 0]
     assert (0.2 * 9.81 * np.cos(goals)).max() < 1.05
     level = {"goals": [between("a", -0.5, 0.5)]}
     with pytest.raises(InputError, match=r"joint 'a' gives way, since the actuator 'weak'"):

@@ -145,16 +145,15 @@ def test_what_it_cannot_learn_is_refused_with_a_remedy(preset, keys, remedy):
         make_plan(load_experiment(preset, {"method": "pa-cqm"} | keys))
 
 
-def test_actions_that_its_controller_cannot_try_are_refused_with_a_remedy_that_works():
+def test_it_takes_continuous_actions_of_any_size():
     spec = TaskSpec((24, 24, 3), None, pixels=True, action_size=14, episode_steps=9, domains=2)
     config = PACQMConfig(latent_size=14, keypoints=7, curved=True)
     with pytest.raises(InputError, match="continuous actions"):
         PACQM.build_policy(config, replace(spec, action_size=4, discrete=True))
-    with pytest.raises(InputError, match=r"agent\.quasimetric=false"):
-        PACQM.build_policy(config, spec)
-    policy = PACQM.build_policy(replace(config, quasimetric=False), spec)
     picture = np.zeros((1, *spec.observation_shape), np.uint8)
-    assert policy.towards(picture)(picture).shape == (1, 14)
+    for quasimetric in (True, False):
+        policy = PACQM.build_policy(replace(config, quasimetric=quasimetric), spec)
+        assert policy.towards(picture)(picture).shape == (1, 14)
 
 
 @pytest.mark.parametrize("preset", ARMS)
