@@ -1,5 +1,6 @@
 """Any task as a Gymnasium goal environment, on the same simulation code as training."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -17,12 +18,19 @@ Info = dict[str, Any]
 class GoalEnv(gymnasium.Env[Any, Any]):
     """The reward is 1 within the task's threshold of the goal, and 0 elsewhere.
 
-    A subclass builds its task from keyword arguments. It overrides `choose_pair` to take options
-    at a reset, and `goal_error` if its goals are not coordinates.
+    A subclass builds its task from keyword arguments, and has a `picture`. It overrides
+    `choose_pair` to take options at a reset, and `goal_error` if its goals are not coordinates.
     """
 
-    def __init__(self, task: Task, domain: int = 0, bounds: spaces.Box | None = None) -> None:
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+
+    def __init__(
+        self, task: Task, render_mode: str | None, domain: int = 0, bounds: spaces.Box | None = None
+    ) -> None:
         """`bounds` is the space of observations, where the task knows a tighter one."""
+        if render_mode not in (None, "rgb_array"):
+            raise InputError(f"The one render_mode is 'rgb_array', not {render_mode!r}.")
+        self.render_mode = render_mode
         self.task, spec = task, task.spec
         self._simulation = task.simulate(1, domain)
         observation = bounds or _box(spec.observation_shape, spec.pixels)
@@ -46,6 +54,13 @@ class GoalEnv(gymnasium.Env[Any, Any]):
         error: Array = np.linalg.norm(np.subtract(achieved_goal, desired_goal), axis=-1)
         return error
 
+    def picture(self, view: View) -> Array:
+        """What `render` gives."""
+        raise NotImplementedError
+
+    def render(self) -> Any:
+        return self.picture(self._latest) if self.render_mode else None
+
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
@@ -64,26 +79,32 @@ class GoalEnv(gymnasium.Env[Any, Any]):
         view = self._simulation.step(actions)
         info = self._describe(view)
         arrived = info["success"] and self.task.scoring.ends_at_goal
-        terminated = arrived or bool(view.terminated[0])
+        terminated = arrived or info["failed"]
         return self._observe(view), float(info["success"]), terminated, info["unstable"], info
 
     def compute_reward(self, achieved_goal: Array, desired_goal: Array, info: Any) -> Array:
         return self._reached(achieved_goal, desired_goal, info).astype(np.float64)
 
     def compute_terminated(self, achieved_goal: Array, desired_goal: Array, info: Any) -> Array:
-        return self._reached(achieved_goal, desired_goal, info) & self.task.scoring.ends_at_goal
+        """At the goal, if that ends episodes, and for any goal where `info` tells of a fall."""
+        arrived = self._reached(achieved_goal, desired_goal, info) & self.task.scoring.ends_at_goal
+        ended: Array = arrived | _flag(info, "failed", arrived)
+        return ended
 
     def compute_truncated(self, achieved_goal: Array, desired_goal: Array, info: Any) -> Array:
-        """Never: the time limit is a wrapper's, and no goal changes it."""
-        return np.zeros_like(self._reached(achieved_goal, desired_goal, info))
+        """Only where the physics diverged: the time limit is a wrapper's."""
+        return _flag(info, "unstable", self._reached(achieved_goal, desired_goal, info))
 
     def close(self) -> None:
         self._simulation.close()
 
     def _reached(self, achieved_goal: Array, desired_goal: Array, info: Any) -> Array:
-        return self.goal_error(achieved_goal, desired_goal, info) <= self.task.scoring.threshold
+        near = self.goal_error(achieved_goal, desired_goal, info) <= self.task.scoring.threshold
+        reached: Array = near & ~_flag(info, "unstable", near)
+        return reached
 
     def _observe(self, view: View) -> Observation:
+        self._latest = view
         return {
             "observation": view.observation[0].copy(),
             "achieved_goal": view.achieved[0].copy(),
@@ -94,7 +115,22 @@ class GoalEnv(gymnasium.Env[Any, Any]):
         error, unstable = float(view.error[0]), bool(view.unstable[0])
         success = error <= self.task.scoring.threshold and not unstable
         # Gymnasium-Robotics' mazes say `success`; Stable-Baselines3 logs `is_success`.
-        return {"success": success, "is_success": success, "error": error, "unstable": unstable}
+        verdicts = {"success": success, "is_success": success, "failed": bool(view.terminated[0])}
+        return verdicts | {"error": error, "unstable": unstable}
+
+
+def of_steps(info: Any, key: str) -> Array:
+    """From one step's `info`, a sequence of them, or a vector environment's. It is 0 if absent."""
+    if info is None or isinstance(info, Mapping):
+        return np.asarray((info or {}).get(key, 0))
+    steps = np.array(info, object)
+    return np.reshape([(step or {}).get(key, 0) for step in steps.flat], steps.shape)
+
+
+def _flag(info: Any, key: str, like: Array) -> Array:
+    flags = of_steps(info, key).astype(bool)
+    either: Array = np.zeros_like(like) | (flags if flags.any() else False)
+    return either
 
 
 def _box(shape: tuple[int, ...], pixels: bool) -> spaces.Box:

@@ -1,16 +1,22 @@
 """The arm tasks as Gymnasium goal environments."""
 
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
 from farreach.core.errors import InputError
-from farreach.core.task import Array
-from farreach.envs.arm.task import ArmConfig, ArmTask, Door, Pickup, Push, Reach
+from farreach.core.task import Array, Pairs, View
+from farreach.envs.arm.simulation import ArmSimulation
+from farreach.envs.arm.task import ArmTask, Door, Pickup, Push, Reach
 from farreach.envs.gym_env import GoalEnv
 from farreach.envs.picture_env import PictureEnv
 
 
 class ArmEnv(PictureEnv):
     kind: ClassVar[type[ArmTask]]
+    _simulation: ArmSimulation
 
     def __init__(
         self,
@@ -23,11 +29,18 @@ class ArmEnv(PictureEnv):
             raise InputError(f"observation must be 'pixels' or 'state', not {observation!r}.")
         if not 0 <= action_noise <= 1:
             raise InputError(f"action_noise must be between 0 and 1, not {action_noise!r}.")
-        if render_mode is not None and (render_mode, observation) != ("rgb_array", "pixels"):
-            raise InputError("The one render_mode is 'rgb_array', with observation='pixels'.")
-        self.render_mode = render_mode
-        config = ArmConfig(observation, action_noise, train_domains=(domain,))
-        super().__init__(self.kind(config, {}))
+        self._config = self.kind.Config(observation, action_noise, train_domains=(domain,))
+        super().__init__(self.kind(self._config, {}), render_mode)
+
+    def picture(self, view: View) -> Array:
+        if not self.task.spec.pixels:
+            pose = self._simulation.pose
+            view = self._before_a_camera.reset(Pairs(pose, pose, np.zeros(1), np.ones(1)), 0)
+        return super().picture(view)
+
+    @cached_property
+    def _before_a_camera(self) -> ArmSimulation:
+        return self.kind(replace(self._config, observation="pixels"), {}).simulate(1)
 
     def goal_error(self, achieved_goal: Array, desired_goal: Array, info: Any) -> Array:
         if not self.task.spec.pixels:

@@ -44,6 +44,11 @@ class ArmSimulation:
         )
         return self._view()
 
+    @property
+    def pose(self) -> Array:
+        """Of each arm and its objects, as `Pairs.start` has it."""
+        return self._pose.copy()
+
     def desired(self) -> Array:
         if self._camera is None:
             return self._coordinates(self._goal)

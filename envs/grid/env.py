@@ -10,9 +10,11 @@ from farreach.envs.maze.base_env import MazeEnv, read_maze
 
 
 class GridEnv(MazeEnv):
-    def __init__(self, maze: str | os.PathLike[str] = GridConfig.maze) -> None:
+    def __init__(
+        self, maze: str | os.PathLike[str] = GridConfig.maze, render_mode: str | None = None
+    ) -> None:
         name = os.fspath(maze)
-        super().__init__(Grid(GridConfig(name), read_maze(name, BUILT_IN)))
+        super().__init__(Grid(GridConfig(name), read_maze(name, BUILT_IN)), render_mode)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
         if action not in self.action_space:

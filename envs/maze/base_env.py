@@ -8,8 +8,9 @@ import numpy as np
 from gymnasium import spaces
 
 from farreach.core.errors import InputError
-from farreach.core.task import Array, Pairs, Task
+from farreach.core.task import Array, Pairs, Task, View
 from farreach.envs.gym_env import GoalEnv, Info
+from farreach.envs.maze.map_picture import map_picture
 from farreach.envs.maze.text import FLOOR
 
 _OPTIONS = ("reset_cell", "goal_cell")
@@ -40,9 +41,13 @@ def read_maze(name: str, built_in: Mapping[str, Path]) -> dict[str, bytes]:
 class MazeEnv(GoalEnv):
     task: MazeTask
 
-    def __init__(self, task: MazeTask) -> None:
+    def __init__(self, task: MazeTask, render_mode: str | None) -> None:
         far_corner = np.array(task.floor_plan().shape[::-1], dtype=np.float32) - 0.5
-        super().__init__(task, bounds=spaces.Box(np.full_like(far_corner, -0.5), far_corner))
+        bounds = spaces.Box(np.full_like(far_corner, -0.5), far_corner)
+        super().__init__(task, render_mode, bounds=bounds)
+
+    def picture(self, view: View) -> Array:
+        return map_picture(self.task.floor_plan(), view.achieved[0], self._desired)
 
     def choose_pair(self, options: Info) -> Pairs:
         return maze_pair(self.task, options, self.np_random)

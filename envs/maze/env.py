@@ -12,7 +12,9 @@ class PointMazeEnv(MazeEnv):
         self,
         maze: str | os.PathLike[str] = PointMazeConfig.maze,
         train_radius: float = PointMazeConfig.train_radius,
+        render_mode: str | None = None,
     ) -> None:
         check_radius(train_radius)
         name = os.fspath(maze)
-        super().__init__(PointMaze(PointMazeConfig(name, train_radius), read_maze(name, BUILT_IN)))
+        task = PointMaze(PointMazeConfig(name, train_radius), read_maze(name, BUILT_IN))
+        super().__init__(task, render_mode)

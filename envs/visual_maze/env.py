@@ -26,11 +26,9 @@ class VisualMazeEnv(PictureEnv):
         name, domains = os.fspath(maze), [label.name for label in LABELS]
         if domain not in domains:
             raise InputError(f"Unknown domain {domain!r}. This task has {', '.join(domains)}.")
-        if render_mode not in (None, "rgb_array"):
-            raise InputError(f"The one render_mode is 'rgb_array', not {render_mode!r}.")
-        self.render_mode = render_mode
         config = VisualMazeConfig(name, train_radius, recolour=recolour)
-        super().__init__(VisualMaze(config, read_maze(name, BUILT_IN)), domains.index(domain))
+        task = VisualMaze(config, read_maze(name, BUILT_IN))
+        super().__init__(task, render_mode, domains.index(domain))
 
     def choose_pair(self, options: Info) -> Pairs:
         return maze_pair(self.task.maze, options, self.np_random)
