@@ -31,8 +31,13 @@ UNSCORED: dict[str, Any] = {"bins": [], "episodes": 0} | dict.fromkeys(
 """The measures of a run without an environment."""
 
 
-def inspect(experiment: Experiment, dataset: Dataset, task: Task | None) -> tuple[Survey, TaskSpec]:
-    """Refuses data that the task, the method or replay cannot take."""
+def inspect(
+    experiment: Experiment, dataset: Dataset, task: Task | None, begun: bool
+) -> tuple[Survey, TaskSpec]:
+    """Refuses data that the task, the method or replay cannot take.
+
+    A run that has `begun` reads the file as it did.
+    """
     config = experiment.config
     spec = task.spec if task else None
     if spec and spec.domains > 1:
@@ -46,9 +51,12 @@ def inspect(experiment: Experiment, dataset: Dataset, task: Task | None) -> tupl
             "hold. `farreach list` shows the other methods."
         )
     dataset.verify()
-    found = _surveyed(dataset.path, dataset.sha256)
+    known = experiment.interface if begun else None
+    recut = not known or known.recut
+    found = _surveyed(dataset.path, dataset.sha256, not recut)
     with _named(dataset):
-        spec = spec or implied_spec(found)
+        spec = spec or implied_spec(found, known)
+        spec = replace(spec, interface=replace(spec.interface, recut=recut), fails=found.fails)
         require_fit(found, spec)
         if (rows := found.stored_rows(slice(None))) > config.replay.capacity:
             raise Unusable(
@@ -84,8 +92,8 @@ def _named(dataset: Dataset) -> Iterator[None]:
 
 
 @lru_cache(maxsize=8)  # the cells of a sweep share their files
-def _surveyed(path: Path, sha256: str) -> Survey:
-    return survey(path)
+def _surveyed(path: Path, sha256: str, by_marks: bool) -> Survey:
+    return survey(path, by_marks)
 
 
 def fullest_shard(found: Survey, shards: int) -> int:
@@ -99,6 +107,8 @@ def fullest_shard(found: Survey, shards: int) -> int:
 def fill_log(log: Log, dataset: Dataset, found: Survey, spec: TaskSpec, saved: bool) -> None:
     """Write what the log lacks. With no checkpoint `saved` to give its units, that is all."""
     logger.info("Data: %s steps in %s episodes.", f"{found.steps:,}", f"{found.episodes:,}")
+    if found.unmarked:
+        logger.info("%s of them end at a reset that the file does not mark.", f"{found.unmarked:,}")
     held = {entry.ticket for entry in log.contents().entries if saved}
     if len(held) < len(found.pieces):
         writer = log.admit(0, 0)

@@ -72,7 +72,7 @@ def _examine(
     task = experiment.build_task() if experiment.has_environment else None
     survey, spec = None, task and task.spec
     if experiment.dataset:
-        survey, spec = offline.inspect(experiment, experiment.dataset, task)
+        survey, spec = offline.inspect(experiment, experiment.dataset, task, bool(begun))
         spec = offline.as_trained(spec, begun) if begun and not task else spec
     spec = spec or experiment.build_task().spec  # which refuses to be without both
     # A radius by the user's own distance is not one in the goals' coordinates.

@@ -6,6 +6,7 @@ from farreach.learners.networks.features import FourierFeatures
 from farreach.learners.networks.layers import network
 
 BAND = (0.05, 1.2)  # the features' lowest and highest frequencies
+_FINE = 0.02  # of an action: an error that no longer matters
 
 
 class Dynamics(nn.Module):
@@ -42,7 +43,7 @@ class InverseDynamics(nn.Module):
     """The action that leads from a state to one that is a step away.
 
     It is linear in the change, with coefficients that depend on the state. So it is exact where
-    actions are velocities, and walls, at which many actions end alike, do not bend it.
+    actions are velocities.
     """
 
     def __init__(self, state_size: int, action_size: int) -> None:
@@ -55,3 +56,8 @@ class InverseDynamics(nn.Module):
         change = (next_states - states) / self.features.typical_step
         gains: Tensor = self.gains(self.features(states)).reshape(-1, *self._shape)
         return (gains[..., :-1] * change[:, None]).sum(dim=2) + gains[..., -1]
+
+    def loss(self, states: Tensor, actions: Tensor, next_states: Tensor) -> Tensor:
+        """The log of the error. It fits the free steps exactly, even if most end at a wall."""
+        errors: Tensor = (self(states, next_states) - actions).abs()
+        return (errors / _FINE).log1p().mean()

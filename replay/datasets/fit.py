@@ -2,26 +2,28 @@
 
 import numpy as np
 
+from farreach.core.interface import fitting
+from farreach.core.interface.reading import OBSERVATION, Interface, Part, Reading
+from farreach.core.streams import stream
 from farreach.core.task import Array, TaskSpec
-from farreach.replay.datasets.npz import Summary, Survey
+from farreach.replay.datasets.npz import Summary, Survey, column_of
 from farreach.replay.datasets.npz_columns import Unusable
 
 _MOST_CHOICES = 4096
 _ROUNDING = 1e-3  # of an action's range
 
 
-def implied_spec(survey: Survey) -> TaskSpec:
-    """Actions are discrete if each is one integer. Their bounds are those of the data's steps."""
+def implied_spec(survey: Survey, interface: Interface | None = None) -> TaskSpec:
+    """Actions are discrete if each is one integer. Their bounds are those of the data's steps.
+
+    `interface` is that of a run which has begun.
+    """
     seen, actions = survey.arrays["observations"], survey.arrays["actions"]
-    goals = survey.arrays.get("achieved_goals")
-    pixels = seen.dtype == np.uint8 and len(seen.shape) == 3 and seen.shape[-1] == 3
-    if len(seen.shape) != 1 and not pixels:
-        raise Unusable(
-            f"has `observations` of {seen.dtype} with rows of shape {seen.shape}. A row is a "
-            "vector, or a uint8 picture of shape (height, width, 3)"
-        )
-    if goals and len(goals.shape) != 1:
-        raise Unusable(f"has `achieved_goals` with rows of shape {goals.shape}. A row is a vector")
+    goals, interface = survey.arrays.get("achieved_goals"), interface or _measured(survey)
+    reading = interface.observation or Reading.as_it_is(
+        OBSERVATION, seen.shape, len(seen.shape) > 1
+    )
+    goal = interface.goal or goals
     if len(actions.shape) > 1:
         raise Unusable(f"has `actions` with rows of shape {actions.shape}. Flatten each row")
     low, high = (tuple(bound.tolist()) for bound in actions.inner)
@@ -34,36 +36,63 @@ def implied_spec(survey: Survey) -> TaskSpec:
         )
     plain = low == (0,) if discrete else {*low} == {-1} and {*high} == {1}
     return TaskSpec(
-        observation_shape=seen.shape,
-        goal_shape=goals.shape if goals else None,
-        pixels=pixels,
+        observation_shape=reading.shape,
+        goal_shape=goal.shape if goal and not interface.whole else None,
+        pixels=reading.pixels,
         action_size=size,
         episode_steps=int(survey.sizes.max()) - 1,
         discrete=discrete,
         action_low=() if plain else low,
         action_high=() if plain or discrete else high,
+        interface=interface,
     )
 
 
+def _measured(survey: Survey) -> Interface:
+    """Any state of the file may be a goal."""
+    seen = survey.stretches["observations"]
+    places = survey.stretches.get("achieved_goals", seen)
+    wishes, steps = stream(0, "wishes").permutation(places), int(survey.sizes.max()) - 1
+    episodes = fitting.Episodes(
+        {OBSERVATION: seen}, {(): places}, {(): wishes}, survey.stepped, steps
+    )
+    try:
+        return Interface(*fitting.readings(episodes))
+    except fitting.Unreadable as fault:
+        raise Unusable(str(fault)) from None
+
+
 def require_fit(survey: Survey, spec: TaskSpec) -> None:
-    seen = survey.arrays["observations"]
-    _require_shape("observations", seen, spec.observation_shape)
-    if spec.pixels and seen.dtype != np.uint8:
-        raise Unusable(f"has `observations` of {seen.dtype}. Save pictures as uint8, from 0 to 255")
-    cells = spec.lattice
+    reading, goal = spec.readings
+    parts = [(column_of(part.path), part) for part in reading.parts]
+    if spec.goal_shape is not None:
+        parts += [("" if part.path else "achieved_goals", part) for part in goal.parts]
+    for name, part in parts:
+        _require_part(survey, name, part)
+    seen, cells = survey.arrays["observations"], spec.lattice
     if cells and not (seen.whole and _within((seen.low, seen.high), 0, np.array(cells) - 1)):
         raise Unusable(
             "has `observations` that are not cells of this task's grid: whole numbers from 0, "
             f"below {cells}"
         )
-    if spec.goal_shape is not None:
-        if "achieved_goals" not in survey.arrays:
-            raise Unusable(
-                "has no `achieved_goals`, and this task's goals are not its observations. Add the "
-                f"goal that each row fulfils, of shape {spec.goal_shape}"
-            )
-        _require_shape("achieved_goals", survey.arrays["achieved_goals"], spec.goal_shape)
     _require_actions(survey.arrays["actions"], spec)
+
+
+def _require_part(survey: Survey, name: str, part: Part) -> None:
+    if not name:
+        raise Unusable(
+            f"has no array for this environment's `{part.name}`. Wrap the environment so that its "
+            "`observation` and its goals are one array each, as the file's rows are"
+        )
+    if name not in survey.arrays:
+        raise Unusable(
+            f"has no `{name}`, and this task's goals are not its observations. Add the goal that "
+            f"each row fulfils, of shape {part.shape}"
+        )
+    array = survey.arrays[name]
+    _require_shape(name, array, part.shape)
+    if part.bytes and array.dtype != np.uint8:
+        raise Unusable(f"has `{name}` of {array.dtype}. Save pictures as uint8, from 0 to 255")
 
 
 def _require_actions(actions: Summary, spec: TaskSpec) -> None:

@@ -7,14 +7,23 @@ from pathlib import Path
 
 import numpy as np
 
+from farreach.core.interface.reading import ACHIEVED, OBSERVATION
 from farreach.core.rollout import Rollout
 from farreach.core.streams import stream
 from farreach.core.task import Array, TaskSpec
+from farreach.replay.datasets import resets
 from farreach.replay.datasets.npz_columns import Column, Unusable, open_columns
+from farreach.replay.datasets.npz_episodes import (
+    MARKS,
+    failures,
+    read_cuts,
+    read_marks,
+    read_stretches,
+)
 
 _REQUIRED = ("observations", "actions", "terminals")
 _VALUES = ("observations", "actions", "achieved_goals")
-_MARKS = ("terminals", "timeouts")
+_NEXT = ("next_observations", "next_achieved_goals")
 _PIECE_BYTES = 16 * 2**20  # of the file in memory at once, unless one episode is longer
 _SAMPLE = 1024  # rows of each array that a survey keeps, at most
 _PIECES = 256  # at least, if there are as many episodes, so that shards get even shares
@@ -37,8 +46,13 @@ class Summary:
 @dataclass(frozen=True)
 class Survey:
     arrays: Mapping[str, Summary]
-    sizes: Array  # the rows of each episode; one of a single row has no step, and is left out
+    sizes: Array  # the states of each episode; one with a single state has no step, and is left out
+    closed: Array  # for each episode: its last state is in `next_observations`, and has no row
     terminated: Array  # for each episode
+    fails: bool  # those that are `terminated` are known to be failures
+    unmarked: int  # resets that no mark showed
+    stretches: Mapping[str, Array]  # runs of rows of the observations and the achieved goals
+    stepped: Array  # marks their rows from which a step leads to the next
     pieces: tuple[slice, ...]  # of episodes: a rollout each, whose ticket is its place here
 
     @property
@@ -61,41 +75,61 @@ class Survey:
         return int((sizes[sizes > 1] + 1).sum())
 
 
-def survey(path: Path) -> Survey:
-    """Reads the whole file, and refuses what no task could use."""
+def survey(path: Path, by_marks: bool = False) -> Survey:
+    """Reads the whole file, and refuses what no task could use.
+
+    `by_marks` cuts episodes at `terminals` and `timeouts` alone, as the runs of 0.1.0 had them.
+    """
     with open_columns(path) as found:
-        columns = _columns(found)
-        marks = {name: _marks(name, columns[name]) for name in _MARKS if name in columns}
-        last = marks["terminals"] | marks.get("timeouts", False)
-        last[-1] = True  # a recording may stop in mid-episode
-        sizes = np.diff(np.flatnonzero(last), prepend=-1)
-        if sizes.max() < 2:
+        columns = _columns(found, by_marks)
+        values = [columns[name] for name in _VALUES if name in columns]
+        row_bytes = sum(math.prod(at.shape[1:]) * at.dtype.itemsize for at in values)
+        most = max(1, _PIECE_BYTES // row_bytes)
+        marks, stretches = read_marks(columns), read_stretches(columns, most)
+        cuts = resets.by_marks(marks) if by_marks else read_cuts(path, marks, stretches, most)
+        failed = None if by_marks else failures(found, cuts)
+    last, stepping = cuts.last, ~cuts.last | cuts.closed
+    with open_columns(path) as columns:
+        if not stepping.any():
             raise Unusable(
                 "has no steps: every row ends an episode. Only an episode's last row is true in "
                 "`terminals` or `timeouts`"
             )
-        values = {name: columns[name] for name in _VALUES if name in columns}
-        row_bytes = sum(math.prod(at.shape[1:]) * at.dtype.itemsize for at in values.values())
-        most = max(1, _PIECE_BYTES // row_bytes)
-        arrays = {name: _summary(name, column, last, most) for name, column in values.items()}
-    # Without `timeouts`, `terminals` only parts episodes, and says nothing of why they ended.
-    terminated = marks["terminals"][last] & ("timeouts" in marks)
-    return Survey(arrays, sizes, terminated, _pieces(sizes, min(most, len(last) // _PIECES + 1)))
+        names = [name for name in _VALUES if name in columns]
+        arrays = {name: _summary(name, columns[name], ~stepping, most) for name in names}
+        for name in set(_NEXT) & set(columns) if cuts.closed.any() else ():
+            _summary(name, columns[name], ~stepping, most)  # for what it refuses
+    sizes = np.diff(np.flatnonzero(last), prepend=-1) + cuts.closed[last]
+    return Survey(
+        arrays=arrays,
+        sizes=sizes,
+        closed=cuts.closed[last],
+        terminated=(cuts.terminal if failed is None else failed)[last],
+        fails=failed is not None and bool(failed.any()),
+        unmarked=cuts.unmarked,
+        stretches=stretches.states,
+        stepped=stretches.stepped(last),
+        pieces=_pieces(sizes, min(most, len(last) // _PIECES + 1)),
+    )
 
 
 def rollouts(path: Path, survey: Survey, spec: TaskSpec) -> Iterator[Rollout]:
     """An episode's goal is where it ended."""
+    seen, goal = spec.readings
+    names = {column_of(part.path) for part in seen.parts}
+    names |= {"achieved_goals"} if spec.goal_shape else set()
     with open_columns(path) as columns:
         for ticket, piece in enumerate(survey.pieces):
-            sizes = survey.sizes[piece]
-            kept, rows = np.repeat(sizes > 1, sizes), int(sizes.sum())
-            last = np.cumsum(sizes[sizes > 1]) - 1
-            observation = columns["observations"].take(rows)[kept]
-            observation = observation.astype(np.uint8 if spec.pixels else np.float32)[None]
-            achieved = None
-            if spec.goal_shape is not None:
-                achieved = columns["achieved_goals"].take(rows)[kept].astype(np.float32)[None]
-            actions = np.delete(columns["actions"].take(rows)[kept], last, axis=0)
+            sizes, closed = survey.sizes[piece], survey.closed[piece]
+            kept, rows = np.repeat(sizes > 1, sizes), int((sizes - closed).sum())
+            ends, last = np.cumsum(sizes - closed), np.cumsum(sizes[sizes > 1]) - 1
+            states = {name: columns[name].take(rows) for name in names}
+            for name in names if survey.closed.any() else ():
+                finals = columns[f"next_{name}"].take(rows)[ends[closed] - 1]
+                states[name] = np.insert(states[name], ends[closed], finals, axis=0)
+            observation = seen([states[column_of(at.path)][kept] for at in seen.parts])[None]
+            achieved = goal([states["achieved_goals"][kept]])[None] if spec.goal_shape else None
+            actions = np.delete(columns["actions"].take(rows), ends[~closed] - 1, axis=0)
             yield Rollout(
                 ticket=ticket,
                 actor=0,
@@ -111,6 +145,11 @@ def rollouts(path: Path, survey: Survey, spec: TaskSpec) -> Iterator[Rollout]:
             )
 
 
+def column_of(path: tuple[str | int, ...]) -> str:
+    """The array that holds this part of an environment's observation; empty if none can."""
+    return {OBSERVATION: "observations", ACHIEVED: "achieved_goals"}.get(path, "")
+
+
 def _in_replay(actions: Array, spec: TaskSpec) -> Array:
     """Undoes `TaskSpec.in_units`."""
     if spec.discrete:
@@ -122,13 +161,14 @@ def _in_replay(actions: Array, spec: TaskSpec) -> Array:
     return actions.clip(-1, 1)
 
 
-def _columns(found: Mapping[str, Column]) -> dict[str, Column]:
+def _columns(found: Mapping[str, Column], by_marks: bool) -> dict[str, Column]:
     if missing := [f"`{name}`" for name in _REQUIRED if name not in found]:
         raise Unusable(
             f"has no {' and no '.join(missing)}. It needs {', '.join(_REQUIRED)}, and holds "
             f"{', '.join(found) or 'nothing'}"
         )
-    columns = {name: found[name] for name in (*_VALUES, *_MARKS) if name in found}
+    read = (*_VALUES, "terminals", "timeouts") if by_marks else (*_VALUES, *MARKS, *_NEXT)
+    columns = {name: found[name] for name in read if name in found}
     for name, column in columns.items():
         if column.dtype.kind not in "biuf":
             raise Unusable(f"holds `{name}` as {column.dtype}. Save it as real numbers")
@@ -139,19 +179,9 @@ def _columns(found: Mapping[str, Column]) -> dict[str, Column]:
                 f"has {column.shape[0]:,} rows of `{name}` and {rows:,} of `observations`. Give "
                 "them the same length; an episode's last action leads nowhere, and may be zero"
             )
+        if column.shape != (own := columns.get(name.removeprefix("next_"), column).shape):
+            raise Unusable(f"has `{name}` of shape {column.shape}, unlike the {own} before them")
     return columns
-
-
-def _marks(name: str, column: Column) -> Array:
-    if column.shape[1:] not in ((), (1,)):
-        raise Unusable(
-            f"has `{name}` of shape {column.shape}. Give one value a row, episodes end to end"
-        )
-    values = column.take(column.shape[0]).reshape(-1)
-    if len(odd := np.flatnonzero((values != 0) & (values != 1))):
-        value = str(values[odd[0]]).replace("nan", "NaN")
-        raise Unusable(f"has {value} in row {odd[0]:,} of `{name}`, which takes 0 and 1 alone")
-    return values.astype(bool)
 
 
 def _summary(name: str, column: Column, last: Array, most: int) -> Summary:

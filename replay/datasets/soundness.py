@@ -12,8 +12,8 @@ _MOST_IN_WALLS = 0.01  # allows for positions that were measured
 
 def require_episodes(survey: Survey) -> None:
     """The marks must part the rows into the episodes that were recorded."""
-    ends, blank = np.cumsum(survey.sizes), survey.blank
-    alone = np.repeat(survey.sizes == 1, survey.sizes)
+    own = survey.sizes - survey.closed  # the rows of each episode
+    ends, blank, alone = np.cumsum(own), survey.blank, np.repeat(survey.sizes == 1, own)
     lone, rows = int((alone & ~blank).sum()), int((~blank).sum())
     if lone > _MOST_LONE * rows:
         raise Unusable(

@@ -153,6 +153,7 @@ class Interface:
     whole: bool = False  # the two readings give the same array: goals are whole observations
     action_dtype: str = "float32"
     heavy: bool = False  # an instance of the environment takes much memory
+    recut: bool = False  # the episodes of a file are cut at its resets, and not by marks alone
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> "Interface":

@@ -213,7 +213,7 @@ class GreedyTrainer(ControllerTrainer):
             failed, group = steps["terminated"], self._context.group
             own["hazard"] = controller.hazard.loss(before, pushes, after, failed, group)
         if controller.inverse is not None:
-            own["inverse"] = (controller.inverse(here, there) - actions).abs().mean()
+            own["inverse"] = controller.inverse.loss(here, actions, there)
         self.optimiser.minimise(torch.stack([*own.values()]).sum())
         return losses | {name: loss.detach() for name, loss in own.items()}
 

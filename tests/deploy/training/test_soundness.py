@@ -178,8 +178,8 @@ def test_a_run_that_began_before_it_could_be_refused_goes_on(
 def test_a_run_with_wider_bounds_resumes_in_one_set_of_units(
     tmp_path, monkeypatch, no_report, checkpointed
 ):
-    def padded_bounds(survey, implied=offline.implied_spec):
-        return replace(implied(survey), action_low=(0.0, 0.0))
+    def padded_bounds(survey, interface, implied=offline.implied_spec):
+        return replace(implied(survey, interface), action_low=(0.0, 0.0))
 
     arrays = walks()
     np.savez(tmp_path / "a.npz", **arrays | {"actions": 2 + arrays["actions"]})

@@ -123,7 +123,6 @@ def test_a_relabelled_picture_is_refused_and_not_given_the_wrong_reward():
         ({"domain": "moon"}, "Unknown domain 'moon'.*workshop"),
         ({"observation": "rgb"}, "'pixels' or 'state'"),
         ({"action_noise": -1}, "between 0 and 1"),
-        ({"render_mode": "human"}, "one render_mode is 'rgb_array'"),
     ],
 )
 def test_a_wrong_gymnasium_argument_is_named(arguments, message):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from farreach import InputError
 from farreach.config.load import load_experiment
+from farreach.core.interface.reading import Interface
 from farreach.core.task import TaskSpec
 from farreach.deploy.training.plan import make_plan
 from farreach.replay.datasets import npz as dataset
@@ -18,9 +19,9 @@ from tests.datasets import walks
 from tests.tiny import MAZE
 
 
-def read(path):
+def read(path, interface=None):
     survey = dataset.survey(path)
-    spec = implied_spec(survey)
+    spec = implied_spec(survey, interface)
     rollouts = dataset.rollouts(path, survey, spec)
     return survey, spec, [decode(encode(each), entry_of(each)) for each in rollouts]
 
@@ -44,7 +45,7 @@ def test_every_step_arrives_once_within_its_own_episode(
     rows = np.array([(at, step) for at, size in enumerate(sizes) for step in range(size)], float)
     left = np.repeat(sizes, sizes) - rows[:, 1] - 1
     save(tmp_path / "a.npz", observations=layout(rows), actions=layout(-rows), terminals=left == 0)
-    survey, spec, rollouts = read(tmp_path / "a.npz")
+    survey, spec, rollouts = read(tmp_path / "a.npz", Interface())
     kept = np.repeat(sizes, sizes) > 1
     assert joined(rollouts, "lengths", 0).tolist() == [size - 1 for size in sizes if size > 1]
     assert np.array_equal(joined(rollouts, "observation")[0], rows[kept])
@@ -89,7 +90,7 @@ def test_bounds_come_from_the_actions_that_were_taken(tmp_path, actions):
 
 def test_pictures_and_goals_of_their_own_are_kept(tmp_path):
     arrays = walks(episodes=2)
-    pictures = np.random.default_rng(0).integers(256, size=(22, 4, 4, 3), dtype=np.uint8)
+    pictures = np.random.default_rng(0).integers(256, size=(22, 8, 8, 3), dtype=np.uint8)
     changes = {"observations": pictures, "achieved_goals": arrays["observations"]}
     np.savez(tmp_path / "a.npz", **arrays | changes)
     _, spec, rollouts = read(tmp_path / "a.npz")
