@@ -24,7 +24,8 @@ from farreach.config.load import load_experiment, parse_overrides
 from farreach.core import machine
 from farreach.deploy.runtimes.private_ray import private_environment
 from farreach.deploy.training.run_writer import run_id
-from farreach.replay.log.redis_log import RedisLog, Server
+from farreach.replay.log.redis_log import RedisLog
+from farreach.replay.log.redis_server import Server
 from farreach.rundir.results import Row, row, table, write_results
 from farreach.rundir.run import Run
 
@@ -87,7 +88,7 @@ def loss(nodes: list[Node], arguments: list[str], out: Path, redis: RedisServer)
         (out / "train.log").write_text("\n".join(child.lines))
         child.require_success()
     finished = Run(out / "run")
-    log = RedisLog(Server(redis.url, None, 10), run_id(finished.path), token="")
+    log = RedisLog(Server(redis.url, None, 10), run_id(finished.path))
     found = audit(child.acknowledged, log, sum(child.held.values()))
     figures = {
         "nodes_with_shards": len(holding),

@@ -2,7 +2,6 @@
 
 import logging
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,15 +13,17 @@ from farreach.core.task import MOST_UNSTABLE, STEADYING
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.runtime import Runtime
 from farreach.deploy.training.plan import Plan
+from farreach.deploy.training.recovery import Loss, lacking
 from farreach.deploy.training.roles import Receipt
 from farreach.deploy.training.supervisor import Supervisor, Worker
 from farreach.replay.limiter import RateLimiter
-from farreach.replay.log.records import Entry
+from farreach.replay.log.records import Contents, Entry
 from farreach.replay.shard import shard_of
 
 logger = logging.getLogger(__name__)
 
 _RECENT = 200  # episodes, of which no more than `MOST_UNSTABLE` may be dropped
+TICKETS_REMEMBERED = 8192  # once out of the log, to which a failover may bring them back
 
 
 @dataclass(eq=False, repr=False)
@@ -38,6 +39,7 @@ class Collecting:
         self._dropped: deque[bool] = deque(maxlen=_RECENT)
         self._first_ticket = self._tally.tickets  # recovery has counted the earlier ones
         self._counted: set[int] = set()
+        self._logged: dict[int, int] = {}  # the steps of each ticket that the log should hold
         self.align_next = False  # replay lacks a domain or aligned tuples, and a tuple has both
 
     def dispatch(self, snapshot: Snapshot, granted_updates: int) -> float:
@@ -67,15 +69,21 @@ class Collecting:
             steps += expected
         return len(idle) / len(actors)
 
-    def reconcile(self, logged: Sequence[Entry]) -> None:
-        """Count the rollouts that reached the log while their receipts were lost or late."""
-        for entry in logged:
+    def reconcile(self, contents: Contents) -> Loss:
+        """Count the rollouts whose receipts were lost or late, and give those that are gone."""
+        loss = Loss(lacking(self._logged, contents))
+        for entry in contents.entries:
             self._count(entry)
-        self._counted = {entry.ticket for entry in logged}
+        self._logged = {entry.ticket: entry.steps for entry in contents.entries}
+        if len(self._counted) > 2 * len(self._logged) + TICKETS_REMEMBERED:
+            recent = self._tally.tickets - TICKETS_REMEMBERED
+            self._counted = {at for at in self._counted if at >= recent or at in self._logged}
+        return loss
 
     def _count(self, entry: Entry) -> None:
         if entry.ticket >= self._first_ticket and entry.ticket not in self._counted:
             self._counted.add(entry.ticket)
+            self._logged[entry.ticket] = entry.steps
             self._tally.count(entry)
 
     def _domains(self, steps: int) -> tuple[int, ...]:

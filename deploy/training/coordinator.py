@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -12,10 +12,10 @@ from farreach.core.policy import LearnerState
 from farreach.core.task import MOST_UNSTABLE, STEADYING
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.runtime import Runtime
+from farreach.deploy.training import offline
 from farreach.deploy.training.collecting import Collecting
 from farreach.deploy.training.evaluating import EvaluatorRole
 from farreach.deploy.training.learning import Learning
-from farreach.deploy.training.offline import UNSCORED
 from farreach.deploy.training.plan import Plan
 from farreach.deploy.training.roles import ActorRole, LearnerRole
 from farreach.deploy.training.run_writer import RunWriter
@@ -23,7 +23,7 @@ from farreach.deploy.training.supervisor import Supervisor, Worker
 from farreach.learners.base.group import Group
 from farreach.learners.base.learner import Progress
 from farreach.replay.limiter import RateLimiter
-from farreach.replay.log.records import Log
+from farreach.replay.log.records import Entry, Log
 from farreach.replay.shard import Level, Shard
 from farreach.rundir.checkpoints import Checkpoint
 
@@ -32,6 +32,8 @@ logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 STOP_SECONDS = 15.0  # for the last checkpoint; Kubernetes allows 30 by default
 TRAIN_RECORDS = 500  # at most, in `metrics.jsonl`, however long the run
+AUDIT_SHARE = 0.01  # of the driver's time, for comparing the log with what was acknowledged
+AUDIT_SECONDS = 5.0  # at most between two comparisons
 
 
 class Coordinator:
@@ -58,6 +60,7 @@ class Coordinator:
         self._noted, self._unnoted = status.updates, dict[str, float]()
         self._measured: set[Worker] = set()
         self._started = False
+        self._audit_at = 0.0
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Train until the final evaluation is in, or until `stopping` and a last checkpoint."""
@@ -73,6 +76,8 @@ class Coordinator:
     def _tick(self) -> None:
         began, supervisor, learning = time.monotonic(), self._supervisor, self._learning
         self._writer.lease.check()
+        if began >= self._audit_at:
+            self._audit_log()
         self._measure_new_shards()
         self._status.workers = supervisor.up()
         # Actors wait for all shards once, so that each gets its share of the warm-up.
@@ -157,7 +162,7 @@ class Coordinator:
         at = {"env_steps": self._tally.env_steps, "updates": snapshot.version}
         if not self._plan.experiment.has_environment:
             if final:
-                self._finish(self._plan.experiment.heading | at | UNSCORED)
+                self._finish(self._plan.experiment.heading | at | offline.UNSCORED)
             return
         (evaluator,) = self._supervisor.workers["evaluator"]
         marks = self._config.evaluation.interim + 1
@@ -209,10 +214,8 @@ class Coordinator:
 
     def _save(self, state: LearnerState) -> None:
         config = self._config
+        entries = self._audit_log()
         self._tally.limiter_offset = self._limiter.offset
-        entries = self._log.contents().entries
-        self._collecting.reconcile(entries)
-        logged = [entry.ticket for entry in entries]
         self._writer.save_checkpoint(
             Checkpoint(
                 config.method,
@@ -220,10 +223,28 @@ class Coordinator:
                 self._plan.spec,
                 state,
                 asdict(self._tally),
-                logged,
+                [entry.ticket for entry in entries],
+                logged_steps=[entry.steps for entry in entries],
             )
         )
         self._learning.saved, self._saved_at = state, time.monotonic()
+
+    def _audit_log(self) -> Sequence[Entry]:
+        """A replica that is promoted may lack the latest records, and no write would say so."""
+        began, contents = time.monotonic(), self._log.contents()
+        if loss := self._collecting.reconcile(contents):
+            plan, outcome = self._plan, "No update is left to use them."
+            if plan.survey and plan.experiment.dataset:
+                offline.fill_log(self._log, plan.experiment.dataset, plan.survey, plan.spec, True)
+                outcome, contents = "They are read from task.dataset again.", self._log.contents()
+            elif self._learning.granted < self._status.budget:
+                self._limiter.write_off(loss.steps)
+                outcome = "That much is collected again."
+            logger.warning("The durable log has lost %s. %s", loss, outcome)
+            self._note("salvage", loss.record)
+        now = time.monotonic()
+        self._audit_at = now + min((now - began) / AUDIT_SHARE, AUDIT_SECONDS)
+        return contents.entries
 
     def _wind_down(self) -> None:
         """Save after the blocks under way, and again once the actors have delivered too."""

@@ -15,14 +15,13 @@ from farreach.core.threads import torch_threads
 from farreach.deploy.monitoring.exporter import Exporter
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.launch import check_placement, open_runtime
-from farreach.deploy.training import offline, recovery
+from farreach.deploy.training import durable_log, offline, recovery
 from farreach.deploy.training.coordinator import Coordinator
 from farreach.deploy.training.identity import require_same_result
 from farreach.deploy.training.plan import Plan, make_plan
 from farreach.deploy.training.run_writer import RunWriter
 from farreach.deploy.training.signals import stop_request
-from farreach.replay.log.records import Log
-from farreach.rundir import checkpoints, finished
+from farreach.rundir import checkpoints, finished, manifest
 from farreach.rundir.destination import destination, local_path
 from farreach.rundir.run import Run
 
@@ -42,11 +41,12 @@ def drive(
 ) -> Run:
     if resume and out is None:
         raise InputError("--resume needs to know the run: give its directory as --out.")
-    plan = make_plan(experiment, local_path(out) if resume and out else None)
+    continued = local_path(out) if resume and out else None
+    plan = make_plan(experiment, continued)
     experiment, config = plan.experiment, plan.experiment.config
     check_placement(plan)
     require_current(experiment)
-    server = recovery.redis_server(config)
+    durable_log.check_server(plan, bool(continued and (continued / manifest.NAME).exists()))
     with closing(Exporter(config.metrics)) as exporter:
 
         def watch(status: Status) -> None:
@@ -57,15 +57,17 @@ def drive(
 
         path = destination(out, f"{config.task_name}-{experiment.choice.short_name}")
         with closing(RunWriter(path, experiment, resume)) as writer:
+            recovery.require_whole_metrics(path, salvage)
             checkpoint, result = recovery.standing(path, salvage)
             if result and result["updates"] >= config.budget.updates:
                 require_same_result(Stored(Run(path)), experiment)
                 logger.info("%s is finished. Raise budget.updates to train it further.", path)
+                if salvage:
+                    writer.rewrite_metrics()
                 writer.open_tensorboard()
             else:
-                _train(plan, writer, recovery.open_log(server, writer), checkpoint, watch)
-                if server:
-                    logger.info("%s", server.how_to_free(writer.id))
+                _train(plan, writer, checkpoint, watch, salvage)
+                durable_log.say_how_to_free(config, path)
             if report and not Run(path).has_final_report:
                 _report(experiment, writer)
         exporter.linger()
@@ -75,19 +77,20 @@ def drive(
 def _train(
     plan: Plan,
     writer: RunWriter,
-    log: Log,
     checkpoint: checkpoints.Checkpoint | None,
     watch: Watcher,
+    salvage: bool,
 ) -> None:
     config = plan.experiment.config
     saved = checkpoint.learner if checkpoint else None
     updates = saved.updates if saved else 0
     if updates > config.budget.updates:
         raise InputError(f"budget.updates is below the {updates} that the run has done. Raise it.")
+    log, loss = durable_log.open_log(plan, writer, checkpoint, salvage)
     if plan.survey:
         tally, limiter = recovery.recover_offline(config, checkpoint, plan.survey)
     else:
-        tally, limiter = recovery.recover(config, checkpoint, log.contents())
+        tally, limiter = recovery.recover(config, checkpoint, log.contents(), loss)
     writer.begin(updates)
     logger.info("Run directory: %s", writer.path)
     if controller := plan.experiment.controller:
@@ -101,6 +104,10 @@ def _train(
         logger.info("Resuming at update %d, with %d steps collected.", updates, tally.env_steps)
         at = {"seconds": round(tally.seconds, 3), "updates": updates, "env_steps": tally.env_steps}
         writer.note("resume", at | {"versions": machine.versions()})
+        if loss:
+            again = "read from task.dataset" if plan.survey else "collected"
+            logger.warning("The durable log had lost %s. That much is %s again.", loss, again)
+            writer.note("salvage", at | loss.record)
     status = Status(writer.name, writer.id, config.budget.updates, tally, updates)
     watch(status)
     with stop_request() as stop, open_runtime(plan) as runtime:

@@ -111,7 +111,7 @@ def fill_log(log: Log, dataset: Dataset, found: Survey, spec: TaskSpec, saved: b
         logger.info("%s of them end at a reset that the file does not mark.", f"{found.unmarked:,}")
     held = {entry.ticket for entry in log.contents().entries if saved}
     if len(held) < len(found.pieces):
-        writer = log.admit(0, 0)
+        writer = log.admit(-1, 0)  # a seat of its own, since shards may be at work
         for rollout in rollouts(dataset.path, found, spec):
             if rollout.ticket not in held:
                 writer.append(entry_of(rollout), encode(rollout))

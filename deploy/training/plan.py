@@ -49,6 +49,14 @@ class Plan:
         return self.experiment.config.actors.simulations * self.spec.episode_steps
 
     @property
+    def record_rows(self) -> int:
+        """Of replay, that one record of the log holds at most."""
+        if self.survey:
+            return max(map(self.survey.stored_rows, self.survey.pieces))
+        episodes = self.views * self.experiment.config.actors.simulations
+        return episodes * (self.spec.episode_steps + 2)
+
+    @property
     def shard_rows(self) -> int:
         replay = self.experiment.config.replay
         if self.survey:

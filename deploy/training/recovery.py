@@ -1,55 +1,100 @@
-"""Opens a run's durable log, and works out from it and the checkpoint where the run stands."""
+"""Works out from a run's checkpoint and its durable log where it stands, and what it has lost."""
 
+import json
 import logging
-import os
 import shlex
-import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from farreach.config.schema import Config
 from farreach.core.errors import InputError
-from farreach.core.redis_url import PASSWORD_VARIABLE
-from farreach.core.staging import Stage
 from farreach.deploy.monitoring.status import Tally
-from farreach.deploy.training.run_writer import RunWriter, run_id
 from farreach.replay.datasets.npz import Survey
 from farreach.replay.limiter import RateLimiter
-from farreach.replay.log.file_log import FileLog
-from farreach.replay.log.records import Contents, Log
+from farreach.replay.log.records import Contents, Damaged, Entry, LogReader, decode
 from farreach.rundir import checkpoints, finished, manifest
 from farreach.rundir.checkpoints import Checkpoint
-from farreach.rundir.run import Run
-
-if TYPE_CHECKING:
-    from farreach.replay.log.redis_log import Server
+from farreach.rundir.run import Run, is_whole, metric_lines
 
 logger = logging.getLogger(__name__)
 
 
-def redis_server(config: Config) -> "Server | None":
-    """The server that the config names, if it is fit to hold a log."""
-    if not config.replay.redis_url:
-        return None
-    from farreach.replay.log.redis_log import Server  # other runs need no Redis client
+@dataclass(frozen=True)
+class Loss:
+    """Rollouts that were acknowledged, and that the log no longer has whole."""
 
-    password = os.environ.get(PASSWORD_VARIABLE)
-    server = Server(config.replay.redis_url, password, config.supervision.redis_seconds)
-    server.check()
-    return server
+    missing: Mapping[int, int]  # the steps of each ticket
+    damaged: Sequence[Entry] = ()
+    exact: bool = True  # false if the checkpoint has no sizes, so that whole rollouts are assumed
+
+    def __bool__(self) -> bool:
+        return bool(self.missing or self.damaged)
+
+    def __str__(self) -> str:
+        record = self.record
+        kinds = (kind for kind in ("damaged", "missing") if record[kind])
+        which = "; ".join(f"{kind}: {_ranges(record[kind])}" for kind in kinds)
+        count = len(self.missing) + len(self.damaged)
+        steps = f"{'' if self.exact else 'about '}{self.steps:,} steps"
+        return f"{count} rollout{'s' * (count != 1)} with {steps} ({which})"
+
+    @property
+    def steps(self) -> int:
+        return sum(self.missing.values()) + sum(entry.steps for entry in self.damaged)
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """For `metrics.jsonl`."""
+        damaged = [entry.ticket for entry in self.damaged]
+        return {"steps": self.steps, "damaged": damaged, "missing": sorted(self.missing)}
 
 
-def open_log(server: "Server | None", writer: RunWriter) -> Log:
-    if server:
-        return server.claim(writer.id, writer.lease.generation)
-    return FileLog(writer.path.resolve() / "log", Stage(writer.lease.stage.folder.resolve()))
+def _ranges(tickets: Sequence[int]) -> str:
+    runs = ([at for _, at in run] for _, run in groupby(enumerate(tickets), lambda p: p[1] - p[0]))
+    return ", ".join(f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
-def discard_log(config: Config, run: Path) -> None:
-    """Free a run's log, after which it cannot be resumed."""
-    shutil.rmtree(run / "log", ignore_errors=True)
-    if (run / "run.json").exists() and (server := redis_server(config)):
-        server.discard(run_id(run))
+def lacking(steps: Mapping[int, int], contents: Contents) -> dict[int, int]:
+    """Those of these tickets that the log neither holds nor has trimmed."""
+    held = {entry.ticket for entry in contents.entries}
+    return {at: size for at, size in steps.items() if at > contents.trimmed and at not in held}
+
+
+def survey_loss(
+    log: LogReader, contents: Contents, checkpoint: Checkpoint | None, usual_steps: int
+) -> Loss:
+    """Reads every record."""
+    damaged = []
+    for entry in contents.entries:
+        try:
+            decode(log.read(entry), entry)
+        except Damaged:
+            damaged.append(entry)
+    tickets, sizes = (checkpoint.logged, checkpoint.logged_steps) if checkpoint else ((), ())
+    known = dict(zip(tickets, sizes or [usual_steps] * len(tickets), strict=True))
+    missing = lacking(known, contents)
+    return Loss(missing, damaged, exact=bool(sizes or not missing))
+
+
+def require_whole(loss: Loss, config: Config, run: Path) -> None:
+    if loss:
+        where = "Redis" if config.replay.redis_url else "the run's log folder"
+        raise InputError(
+            f"The durable log has lost {loss}. Restore {where}, or point replay.redis_url at where "
+            f"they are. To keep the rest and collect that much again, run {how_to_salvage(run)}."
+        )
+
+
+def require_whole_metrics(run: Path, salvage: bool) -> None:
+    """The report reads them, which would be a late time to fail."""
+    if damaged := [at for at, line in enumerate(metric_lines(run), 1) if not is_whole(line)]:
+        fault = f"{run / 'metrics.jsonl'} has damaged lines: {_ranges(damaged)}."
+        if not salvage:
+            raise InputError(f"{fault} To go on without them, run {how_to_salvage(run)}.")
+        logger.warning("%s They are left out.", fault)
 
 
 def standing(path: Path, salvage: bool) -> tuple[Checkpoint | None, dict[str, Any] | None]:
@@ -84,7 +129,8 @@ def _had_checkpoint(run: Run) -> bool:
     if (recorded := manifest.read(run.path).get("checkpointed")) is not None:
         return bool(recorded)
     # 0.1.0 did not record it, but saved one after each evaluation and resumed only from one.
-    return any(each["kind"] in ("evaluation", "resume") and each["updates"] for each in run.metrics)
+    records = (json.loads(line) for line in metric_lines(run.path) if is_whole(line))
+    return any(each["kind"] in ("evaluation", "resume") and each["updates"] for each in records)
 
 
 def recover_offline(
@@ -97,18 +143,12 @@ def recover_offline(
 
 
 def recover(
-    config: Config, checkpoint: Checkpoint | None, contents: Contents
+    config: Config, checkpoint: Checkpoint | None, contents: Contents, loss: Loss
 ) -> tuple[Tally, RateLimiter]:
-    """Every logged rollout is kept and counted, and the limiter goes on from there."""
+    """Every logged rollout is kept and counted, and the limiter goes on once `loss` is made up."""
     tally = Tally(**checkpoint.tally) if checkpoint else Tally(sound_episodes=0)
     known = set(checkpoint.logged if checkpoint else ())
-    held = {entry.ticket for entry in contents.entries}
-    if missing := [ticket for ticket in known - held if ticket > contents.trimmed]:
-        where = "Redis" if config.replay.redis_url else "the run's log folder"
-        raise InputError(
-            f"The durable log lacks {len(missing)} of the {len(known)} rollouts that the "
-            f"checkpoint recorded. Restore {where}, or point replay.redis_url at where they are."
-        )
+    held = {entry.ticket for entry in (*contents.entries, *loss.damaged)}
     budget = config.budget
     limiter = RateLimiter(
         budget.steps_per_update,
@@ -118,9 +158,10 @@ def recover(
         offset=tally.limiter_offset,
     )
     paid = max(tally.env_steps, limiter.needed(checkpoint.learner.updates if checkpoint else 0))
-    for entry in contents.entries:
+    for entry in (*contents.entries, *loss.damaged):
         if entry.ticket not in known:
             tally.count(entry)
     limiter.write_off(tally.env_steps - paid)
+    limiter.write_off(loss.steps)
     tally.tickets = max(tally.tickets, max(held, default=-1) + 1, contents.trimmed + 1)
     return tally, limiter

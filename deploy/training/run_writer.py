@@ -23,7 +23,7 @@ from farreach.deploy.training.identity import identity, require_same
 from farreach.rundir import checkpoints, finished, manifest, trust
 from farreach.rundir.lease import Lease
 from farreach.rundir.manifest import Stretch
-from farreach.rundir.run import FORMAT, Run
+from farreach.rundir.run import FORMAT, Run, is_whole, metric_lines
 
 logger = logging.getLogger(__name__)
 
@@ -80,11 +80,21 @@ class RunWriter:
             "history": [],
             "checkpointed": False,
         }
-        self.id: str = self._manifest["id"]
+
+    @property
+    def id(self) -> str:
+        return str(self._manifest["id"])
+
+    def amend(self, **fields: Any) -> None:
+        """Of `run.json`, before `begin`."""
+        self._manifest |= fields
+        if self.resumed:
+            self._remember_code()
+            self._record()
 
     def begin(self, updates: int = 0) -> None:
         """Write what describes the run, which trains on from `updates` and has no result now."""
-        values, inputs = flatten(self._experiment.document()), self._experiment.inputs
+        values = flatten(self._experiment.document())
         history = self._history()
         latest = Stretch(updates, stored.chosen(values, stored.SHAPING), code_of(self._experiment))
         if history and history[-1].code not in (None, latest.code):
@@ -94,9 +104,7 @@ class RunWriter:
                 if shelf := finished.shelve(Run(self.path), self.lease.stage):
                     logger.info("The result so far is kept in %s.", shelf)
                 checkpoints.prune(self.path, self.lease.stage, updates)
-        for reference in stored.code_references(values):
-            if file := stored.file_of(reference, inputs):
-                trust.remember(self.id, inputs[file])
+        self._remember_code()
         self._manifest.pop("result", None)
         self._record(
             config_format=CONFIG_FORMAT,
@@ -108,12 +116,15 @@ class RunWriter:
         for name, content in self._experiment.files().items():
             self.write(name, content)
         # A new file, so that an earlier driver that wakes appends to one that is gone.
-        journal = self.path / "metrics.jsonl"
-        whole, newline, _ = (journal.read_bytes() if journal.exists() else b"").rpartition(b"\n")
-        self.write(journal.name, whole + newline)
-        self._journal = os.open(journal, os.O_WRONLY | os.O_APPEND)
+        self.rewrite_metrics()
+        self._journal = os.open(self.path / "metrics.jsonl", os.O_WRONLY | os.O_APPEND)
         self.lease.check()
         self.open_tensorboard()
+
+    def rewrite_metrics(self) -> None:
+        """With its whole lines alone."""
+        lines = filter(is_whole, metric_lines(self.path))
+        self.write("metrics.jsonl", b"".join(line + b"\n" for line in lines))
 
     def open_tensorboard(self) -> None:
         if self._experiment.config.metrics.tensorboard:
@@ -130,7 +141,9 @@ class RunWriter:
     def note(self, kind: str, record: Mapping[str, Any]) -> None:
         assert self._journal is not None
         with self._explained():
-            os.write(self._journal, _json({"kind": kind, **record}))
+            line = _json({"kind": kind, **record})
+            while line:  # as a disk fills, it first takes a part with no error
+                line = line[os.write(self._journal, line) :]
             if self._tensorboard:
                 self._tensorboard.add({"kind": kind, **record})
 
@@ -166,6 +179,12 @@ class RunWriter:
             return [Stretch(**each) for each in self._manifest["history"]]
         begun = (self.path / "config.yaml").exists()
         return stored.Stored(Run(self.path)).history if begun else []
+
+    def _remember_code(self) -> None:
+        inputs = self._experiment.inputs
+        for reference in stored.code_references(flatten(self._experiment.document())):
+            if file := stored.file_of(reference, inputs):
+                trust.remember(self.id, inputs[file])
 
     def _record(self, **fields: Any) -> None:
         self._manifest |= fields

@@ -22,7 +22,8 @@ from farreach.deploy.training.plan import make_plan
 from farreach.deploy.training.run_writer import run_id
 from farreach.replay.log.file_log import FileLog
 from farreach.replay.log.records import LogReader
-from farreach.replay.log.redis_log import RedisLog, Server
+from farreach.replay.log.redis_log import RedisLog
+from farreach.replay.log.redis_server import Server
 from farreach.rundir.results import Row, row
 from farreach.rundir.run import Run
 
@@ -152,7 +153,7 @@ def _ordeal(
         last.require_success()
         log: LogReader = FileLog(out / "log", Stage(out))
         if redis:
-            log = RedisLog(Server(redis.url, None, 10), run_id(out), token="")
+            log = RedisLog(Server(redis.url, None, 10), run_id(out))
         found = audit(ordeal.acknowledged, log, sum(last.held.values()))
     figures = {
         "faults": done,

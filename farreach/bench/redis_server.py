@@ -6,6 +6,9 @@ import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import redis
 
 from farreach.core.errors import InputError, RunError
 from farreach.deploy.runtimes.private_ray import free_port
@@ -35,6 +38,28 @@ class RedisServer:
                 return
             time.sleep(0.02)
         raise RunError(f"redis-server did not start: exit status {self._process.returncode}.")
+
+    def ask(self, *words: object) -> Any:
+        with redis.Redis(self.host, self.port) as client:
+            return client.execute_command(*words)
+
+    def follow(self, primary: "RedisServer") -> None:
+        primary.ask("CONFIG", "SET", "repl-diskless-sync-delay", 0)
+        self.ask("REPLICAOF", primary.host, primary.port)
+        while self.ask("INFO")["master_link_status"] != "up":
+            time.sleep(0.02)
+
+    def take_over(self, primary: "RedisServer", seconds: float) -> None:
+        """As on a managed service: the primary turns read-only, and later its address leads here.
+
+        Connections that were open stay with the old one, as they do when a name is repointed.
+        """
+        self.ask("REPLICAOF", "NO", "ONE")
+        primary.ask("REPLICAOF", self.host, self.port)
+        time.sleep(seconds)
+        for server, port in ((primary, free_port()), (self, primary.port)):
+            server.ask("CONFIG", "SET", "port", port)
+            server.port, server.url = port, f"redis://{server.host}:{port}/0"
 
     def close(self) -> None:
         self._process.kill()

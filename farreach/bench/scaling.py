@@ -18,8 +18,8 @@ from farreach.core.errors import InputError, Interrupted, NoCapacity
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.launch import cluster_nodes
 from farreach.deploy.training.driver import drive
+from farreach.deploy.training.durable_log import discard_log
 from farreach.deploy.training.plan import make_plan
-from farreach.deploy.training.recovery import discard_log
 from farreach.rundir.results import Row, row
 from farreach.rundir.run import Run
 

@@ -156,6 +156,21 @@ def chaos(
 
 
 @app.command()
+def salvage(
+    overrides: Overrides = None,
+    seed: Annotated[int, typer.Option(min=0, help="Of training.")] = 0,
+    out: Out = None,
+) -> None:
+    """Damage a point-maze run's log in three ways, fail its Redis over, and finish each."""
+    from farreach.bench.salvage import measure, require_sound
+
+    folder = _open(out, "salvage")
+    rows = measure([f"seed={seed}", *(overrides or [])], folder)
+    _close(folder, "salvage", rows, seed=seed, config=_public(overrides))
+    require_sound(rows)
+
+
+@app.command()
 def scaling(
     source: Source,
     overrides: Overrides = None,

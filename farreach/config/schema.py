@@ -41,6 +41,11 @@ class Replay:
         "Keep the durable log in Redis and not in files. The password may come from "
         "`FARREACH_REDIS_PASSWORD`; one in the URL is never written down.",
     )
+    redis_durable: bool = option(
+        False,
+        "You vouch that this Redis keeps its data and evicts none, though it has no append-only "
+        "file or denies `INFO`.",
+    )
 
 
 @dataclass(frozen=True)

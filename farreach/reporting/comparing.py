@@ -29,6 +29,7 @@ INCIDENTAL = (
     "actors.cpus",
     "replay.shards",
     "replay.redis_url",
+    "replay.redis_durable",
     "learners.count",
     "learners.cpus",
     "learners.device",

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -37,6 +37,7 @@ class Checkpoint:
     tally: Mapping[str, Any]  # the coordinator's counters
     logged: list[int]  # the tickets that the durable log held
     format: int = FORMAT  # in which it was stored, which tells how to read `agent`
+    logged_steps: Sequence[int] = ()  # of each of `logged`; 0.1.0 did not keep them
 
 
 def save(checkpoint: Checkpoint, run: Path, stage: Stage, keep: int) -> None:
@@ -143,4 +144,5 @@ def _read(path: Path) -> Checkpoint:
         tally=record["tally"],
         logged=record["logged"],
         format=record["format"],
+        logged_steps=record.get("logged_steps", ()),
     )

@@ -56,7 +56,8 @@ def shelve(run: Run, stage: Stage) -> Path | None:
         place = run.path / SHELF / f"{result['updates']}{f'-{attempt}' if attempt > 1 else ''}"
         if not place.exists():
             _copy(files, place, stage)
-        if all(_same(source, place / name) for name, source in files.items()):
+        compared = files.keys() - {Path(manifest.NAME)}  # which each driver may amend
+        if all(_same(files[name], place / name) for name in compared):
             break  # a driver that died just here may have shelved it already
     for path in (run.report_path, run.path / "evaluation.json"):
         if path.exists():

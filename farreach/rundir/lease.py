@@ -71,7 +71,8 @@ class Lease:
             with path.open() as file:  # opening makes NFS look again
                 return os.fstat(file.fileno()).st_mtime_ns
 
-        with suppress(FileNotFoundError):  # it was released
+        # It was released, or is damaged. Taking over is safe even if its holder lives.
+        with suppress(FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, KeyError):
             holder, first = json.loads(path.read_text()), beat()
             who = f"process {holder['pid']} on {holder['host']}"
             if holder["host"] == socket.gethostname() and not psutil.pid_exists(holder["pid"]):

@@ -6,6 +6,7 @@
 | `history` | a `Stretch` for each time that the code, the budget or the like changed |
 | `interface` | how observations, goals and actions are converted, as checkpoints also say |
 | `checkpointed` | whether a checkpoint was ever saved |
+| `redis` | with a log there: the directory's `path` and `inode`, and its drivers' latest `claims` |
 | `result` | the `checkpoint_sha256` and the `keys` behind `evaluation.json`, while that exists |
 
 A run from 0.1.0 has only the first.

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from farreach.core.errors import InputError
+from farreach.core.staging import Stage
 
 
 def write_file(path: Path, content: bytes) -> None:
+    """Whole or not at all, so that a full disk spoils no earlier version."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        Stage(path.resolve().parent).write(path.resolve(), content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -54,9 +54,19 @@ class Run:
     @property
     def metrics(self) -> list[dict[str, Any]]:
         """The records of `metrics.jsonl`. A last line that a crash cut short is left out."""
-        path = self.path / "metrics.jsonl"
-        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-        return [read_record(line, path) for line in lines]
+        return [read_record(line, self.path / "metrics.jsonl") for line in metric_lines(self.path)]
+
+
+def metric_lines(run: Path) -> list[bytes]:
+    path = run / "metrics.jsonl"
+    return path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+
+
+def is_whole(line: bytes) -> bool:
+    try:
+        return {"format", "kind", "updates"} <= set(json.loads(line))
+    except (ValueError, TypeError):
+        return False
 
 
 def read_record(text: bytes | str, origin: Path, newest: int = FORMAT) -> dict[str, Any]:

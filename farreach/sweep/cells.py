@@ -30,7 +30,10 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 # Where a run's services are and how it is watched. With other values it is still the same run.
-OPERATIONAL = ("name", "replay.redis_url", "checkpoints", "ray", "supervision", "metrics")
+OPERATIONAL = (
+    *("name", "replay.redis_url", "replay.redis_durable"),
+    *("checkpoints", "ray", "supervision", "metrics"),
+)
 LABEL_LENGTH = 80
 PROGRESS_SECONDS = 2.0
 

@@ -17,10 +17,10 @@ import psutil
 from farreach.core.errors import InputError, Interrupted, RunError
 from farreach.deploy.runtimes import capacity
 from farreach.deploy.runtimes.private_ray import patched_environment
-from farreach.deploy.training import recovery
+from farreach.deploy.training.durable_log import check_server
 from farreach.deploy.training.plan import Plan
 from farreach.deploy.training.signals import stop_request
-from farreach.rundir import record
+from farreach.rundir import manifest, record
 from farreach.rundir.destination import destination
 from farreach.sweep.cells import Cell
 from farreach.sweep.worker import train_cell
@@ -104,8 +104,9 @@ def _check_services(cells: Sequence[Cell], plans: Sequence[Plan], slots: int) ->
             "Cells that run side by side cannot share a metrics.port. Leave it at 0, which takes "
             "a free one, or add --jobs 1."
         )
+    begun = all((cell.path / manifest.NAME).exists() for cell in cells)
     for plan in plans:
-        recovery.redis_server(plan.experiment.config)
+        check_server(plan, begun)
 
 
 def _start(cell: Cell, slot: int, plans: Sequence[Plan]) -> _Attempt:

@@ -1,5 +1,6 @@
 """The durable log as files in the run directory."""
 
+import re
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from farreach.core.staging import Stage
 from farreach.replay.log.records import Contents, Entry, LogError
+
+_RECORD = re.compile(r"\d+-\d+-\d+\.npz")
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,9 @@ class FileLog:
     def contents(self) -> Contents:
         with self._explained():
             self.stage.folder.stat()  # the first thing that a shard on another node tries
-            entries = sorted(Entry.named(path.stem) for path in self.folder.glob("[0-9]*.npz"))
-            marks = [int(path.read_text()) for path in self.folder.glob("trimmed-*")]
+            records = (path for path in self.folder.glob("*") if _RECORD.fullmatch(path.name))
+            entries = sorted(Entry.named(path.stem) for path in records)
+            marks = [_marked(path) for path in self.folder.glob("trimmed-*")]
         return Contents(entries, max(marks, default=-1))
 
     def read(self, entry: Entry) -> bytes:
@@ -45,10 +49,15 @@ class FileLog:
     def trim(self, entries: Sequence[Entry]) -> None:
         mark = self.folder / f"trimmed-{self.shard}"
         with self._explained():
-            earlier = int(mark.read_text()) if mark.exists() else -1
+            earlier = _marked(mark) if mark.exists() else -1
             self.stage.write(mark, str(max(earlier, max(entries).ticket)).encode())
+        self.drop(entries)
+
+    def drop(self, entries: Sequence[Entry]) -> None:
+        with self._explained():
             for entry in entries:
-                self.stage.remove(self.folder / f"{entry.name}.npz")
+                if (path := self.folder / f"{entry.name}.npz").exists():
+                    self.stage.remove(path)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -66,3 +75,9 @@ class FileLog:
                 f"Cannot use the durable log in {self.folder}: {reason}. "
                 "What was acknowledged is kept: mend that, then resume the run."
             ) from None
+
+
+def _marked(path: Path) -> int:
+    """A damaged mark excuses no gap, so what it trimmed counts as lost."""
+    mark = path.read_bytes()
+    return int(mark) if mark.isdigit() else -1

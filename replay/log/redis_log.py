@@ -1,142 +1,108 @@
 """The durable log in Redis: two hashes under the run's id."""
 
 import shlex
-import time
-import uuid
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import redis
-
-from farreach.core.errors import InputError
-from farreach.core.redis_url import PASSWORD_VARIABLE, without_password
 from farreach.replay.log.records import Contents, Entry, LogError
+from farreach.replay.log.redis_server import Server
 
 # Each script is idempotent, since a retry may repeat one that had landed. KEYS are the owners and
-# the records; ARGV starts with a field of the owners and the token that it must hold.
-_CLAIM = """
-if redis.call('HGET', KEYS[1], ARGV[1]) == ARGV[2] then return 1 end
-if tonumber(redis.call('HGET', KEYS[1], 'generation') or 0) >= tonumber(ARGV[3]) then return 0 end
-local trimmed = redis.call('HGET', KEYS[1], 'trimmed') or -1
-redis.call('DEL', KEYS[1])
-redis.call('HSET', KEYS[1], ARGV[1], ARGV[2], 'generation', ARGV[3], 'trimmed', trimmed)
+# the records. ARGV starts with a driver's token and generation, and a seat and its incarnation.
+#
+# A writer is refused only if a later one is known. So one that a promoted replica never heard of
+# makes itself known again, and shuts out the earlier ones anew.
+#
+# A full server refuses a script's first write if that adds data, and none after it. So all but an
+# append start by deleting, and a run can be resumed and trimmed on a full server.
+_OWNED = """
+local generation = tonumber(redis.call('HGET', KEYS[1], 'generation') or 0)
+if generation < tonumber(ARGV[2]) then
+    local trimmed = redis.call('HGET', KEYS[1], 'trimmed') or -1
+    redis.call('DEL', KEYS[1])
+    redis.call('HSET', KEYS[1], 'driver', ARGV[1], 'generation', ARGV[2], 'trimmed', trimmed)
+elseif redis.call('HGET', KEYS[1], 'driver') ~= ARGV[1] then
+    return 0
+end
+local seated = tonumber(redis.call('HGET', KEYS[1], ARGV[3]) or -1)
+if seated > tonumber(ARGV[4]) then return 0 end
+if seated < tonumber(ARGV[4]) then
+    redis.call('HDEL', KEYS[1], ARGV[3])
+    redis.call('HSET', KEYS[1], ARGV[3], ARGV[4])
+end
+{}
 return 1
 """
-_OWNED = "if redis.call('HGET', KEYS[1], ARGV[1]) ~= ARGV[2] then return 0 end\n{}\nreturn 1"
-_ADMIT = _OWNED.format("redis.call('HSET', KEYS[1], ARGV[3], ARGV[4])")
-_APPEND = _OWNED.format("redis.call('HSET', KEYS[2], ARGV[3], ARGV[4])")
-_TRIM = _OWNED.format("""
-if tonumber(ARGV[3]) > tonumber(redis.call('HGET', KEYS[1], 'trimmed')) then
-    redis.call('HSET', KEYS[1], 'trimmed', ARGV[3])
+_SEAT = _OWNED.format("")
+_APPEND = _OWNED.format("redis.call('HSET', KEYS[2], ARGV[5], ARGV[6])")
+_REMOVE = _OWNED.format("""
+for i = 6, #ARGV do redis.call('HDEL', KEYS[2], ARGV[i]) end
+if tonumber(ARGV[5]) > tonumber(redis.call('HGET', KEYS[1], 'trimmed')) then
+    redis.call('HSET', KEYS[1], 'trimmed', ARGV[5])
 end
-for i = 4, #ARGV do redis.call('HDEL', KEYS[2], ARGV[i]) end
 """)
 
 
 @dataclass(frozen=True)
-class Server:
-    url: str = field(repr=False)
-    password: str | None = field(repr=False)  # one in the URL comes first
-    patience: float  # seconds for which it may be away
-
-    def __str__(self) -> str:
-        return f"Redis at {without_password(self.url)}"
-
-    def check(self) -> None:
-        """Refuse a server that is out of reach, or that would drop the log to make room."""
-        try:
-            memory = replace(self, patience=min(self.patience, 10)).run(lambda r: r.info("memory"))
-        except LogError as error:
-            raise InputError(str(error)) from None
-        # The log's keys never expire, so the `volatile-` policies leave them alone.
-        if (policy := memory.get("maxmemory_policy", "")).startswith("allkeys"):
-            raise InputError(
-                f"{self} evicts keys (maxmemory-policy {policy}), which would lose episodes. "
-                "Set its maxmemory-policy to noeviction."
-            )
-
-    def claim(self, run_id: str, generation: int) -> "RedisLog":
-        log = RedisLog(self, run_id, uuid.uuid4().hex)
-        log.script(_CLAIM, generation)
-        return log
-
-    def how_to_free(self, run_id: str) -> str:
-        command = shlex.join(["redis-cli", "unlink", *_keys(run_id)])
-        return f"{self} keeps the run's log, for resuming. To free it, run there: {command}"
-
-    def discard(self, run_id: str) -> None:
-        self.run(lambda r: r.unlink(*_keys(run_id)))
-
-    def run(self, command: Callable[[redis.Redis], Any]) -> Any:
-        deadline = time.monotonic() + self.patience
-        while True:
-            try:
-                return command(_connect(self))
-            except redis.AuthenticationError:
-                raise LogError(
-                    f"{self} refused the password. Give the right one in {PASSWORD_VARIABLE}."
-                ) from None
-            except (redis.ConnectionError, redis.TimeoutError) as error:
-                if time.monotonic() > deadline:
-                    raise LogError(
-                        f"{self} gave no answer for {self.patience:g} s ({error}). "
-                        "Start or resume the run when it is back."
-                    ) from None
-                time.sleep(0.2)
-            except redis.OutOfMemoryError:
-                raise LogError(
-                    f"{self} is full. Raise its maxmemory, or unlink the keys farreach:{{ID}}:* "
-                    "of finished runs, whose run.json has the ID. Then resume the run."
-                ) from None
-            except (redis.RedisError, TypeError, ValueError, OSError) as error:
-                raise LogError(f"{self} cannot be used: {error} Mend that, and resume.") from None
-
-
-def _keys(run_id: str) -> tuple[str, str]:
-    return f"farreach:{{{run_id}}}:owners", f"farreach:{{{run_id}}}:records"
-
-
-@cache
-def _connect(server: Server) -> redis.Redis:
-    limit = min(server.patience, 10)
-    return redis.Redis.from_url(
-        server.url, password=server.password, socket_timeout=limit, socket_connect_timeout=limit
-    )
-
-
-@dataclass(frozen=True)
 class RedisLog:
+    """Without a claim it can only be read."""
+
     server: Server
     run_id: str
-    token: str  # the driver's is random, and its shards' extend it
-    role: str = "driver"
+    token: str = ""  # the driver's, which is random
+    generation: int = 0
+    seat: str = "coordinator"
+    incarnation: int = 0
+
+    @property
+    def keys(self) -> tuple[str, str]:
+        return f"farreach:{{{self.run_id}}}:owners", f"farreach:{{{self.run_id}}}:records"
+
+    @property
+    def how_to_free(self) -> str:
+        return f"To free it, run there: {shlex.join(['redis-cli', 'unlink', *self.keys])}"
+
+    def claimant(self) -> tuple[str | None, int]:
+        """The token and the generation of the latest driver."""
+        token, generation = self.server.run(lambda r: r.hmget(self.keys[0], "driver", "generation"))
+        return token and token.decode(), int(generation or 0)
+
+    def claim(self, token: str, generation: int) -> "RedisLog":
+        return replace(self, token=token, generation=generation)._seated()
 
     def admit(self, shard: int, incarnation: int) -> "RedisLog":
-        writer = replace(self, role=f"shard-{shard}", token=f"{self.token}.{incarnation}")
-        self.script(_ADMIT, writer.role, writer.token)
-        return writer
+        return replace(self, seat=f"shard-{shard}", incarnation=incarnation)._seated()
 
     def contents(self) -> Contents:
-        owners, records = _keys(self.run_id)
+        owners, records = self.keys
         names = self.server.run(lambda r: r.hkeys(records))
         trimmed = self.server.run(lambda r: r.hget(owners, "trimmed"))
         return Contents(sorted(Entry.named(name.decode()) for name in names), int(trimmed or -1))
 
     def read(self, entry: Entry) -> bytes:
-        return self.server.run(lambda r: r.hget(_keys(self.run_id)[1], entry.name)) or b""
+        return self.server.run(lambda r: r.hget(self.keys[1], entry.name)) or b""
 
     def append(self, entry: Entry, record: bytes) -> None:
-        self.script(_APPEND, entry.name, record)
+        self._script(_APPEND, entry.name, record)
 
     def trim(self, entries: Sequence[Entry]) -> None:
-        self.script(_TRIM, max(entries).ticket, *(entry.name for entry in entries))
+        self._script(_REMOVE, max(entries).ticket, *(entry.name for entry in entries))
 
-    def script(self, script: str, *arguments: Any) -> None:
-        given = (*_keys(self.run_id), self.role, self.token, *arguments)
-        if not self.server.run(lambda r: r.eval(script, 2, *given)):
+    def drop(self, entries: Sequence[Entry]) -> None:
+        self._script(_REMOVE, -1, *(entry.name for entry in entries))
+
+    def discard(self) -> None:
+        self.server.run(lambda r: r.unlink(*self.keys))
+
+    def _seated(self) -> "RedisLog":
+        self._script(_SEAT)
+        return self
+
+    def _script(self, script: str, *arguments: Any) -> None:
+        writer: list[Any] = [self.token, self.generation, self.seat, self.incarnation]
+        if not self.server.run(lambda r: r.eval(script, 2, *self.keys, *writer, *arguments)):
             raise LogError(
-                f"{self.server} no longer knows this {self.role} as the run's. Either another "
-                "has taken its place, or Redis restarted without its data: turn on `appendonly`."
+                f"{self.server} no longer knows this {self.seat} as the run's: another has taken "
+                "its place."
             )

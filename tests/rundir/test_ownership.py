@@ -9,14 +9,18 @@ import pytest
 
 from farreach.config.load import load_experiment
 from farreach.core.errors import InputError, RunError
+from farreach.deploy.training.durable_log import open_log
 from farreach.deploy.training.plan import make_plan
-from farreach.deploy.training.recovery import open_log
 from farreach.deploy.training.run_writer import RunWriter
 from farreach.replay.shard import Shard
 from farreach.rundir.destination import destination
 from farreach.rundir.lease import Lease
 from farreach.rundir.run import Run
 from tests.rollouts import SPEC, labelled
+
+
+def log_of(writer):
+    return open_log(make_plan(writer._experiment), writer, None, salvage=False)[0]
 
 
 def freeze_elsewhere(lease):
@@ -41,7 +45,7 @@ def test_a_silent_driver_is_taken_over_and_nothing_of_it_can_write_again(tmp_pat
     old = RunWriter(tmp_path, experiment, resume=False)
     old.begin()
     old.note("train", {"updates": 1})
-    shard = Shard(SPEC, 99, open_log(None, old).admit(0, 0))
+    shard = Shard(SPEC, 99, log_of(old).admit(0, 0))
     freeze_elsewhere(old.lease)
 
     began = time.monotonic()
@@ -59,7 +63,7 @@ def test_a_silent_driver_is_taken_over_and_nothing_of_it_can_write_again(tmp_pat
     new.note("train", {"updates": 2})
     assert [record["updates"] for record in Run(tmp_path).metrics] == [1, 2]
     assert Run(tmp_path).evaluation is None
-    assert not open_log(None, new).contents().entries
+    assert not log_of(new).contents().entries
 
 
 def test_a_half_written_line_is_not_joined_to_the_next(tmp_path):

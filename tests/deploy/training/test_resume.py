@@ -162,7 +162,7 @@ def test_an_edited_copy_of_the_maze_is_refused(finished_run, tmp_path):
 def test_a_log_that_holds_less_than_the_checkpoint_recorded_is_an_error(tmp_path, monkeypatch):
     stop_at(monkeypatch, 20, "point-maze", MAZE, tmp_path)
     max((tmp_path / "log").glob("*.npz")).unlink()
-    with pytest.raises(farreach.InputError, match="log lacks 1 of the"):
+    with pytest.raises(farreach.InputError, match="log has lost 1 rollout"):
         farreach.resume(tmp_path)
 
 

@@ -4,22 +4,28 @@ import pickle
 import shutil
 import subprocess
 import threading
+import uuid
 
 import pytest
 
 from farreach.core.errors import InputError
 from farreach.deploy.runtimes.private_ray import free_port
 from farreach.replay.log.records import LogError
-from farreach.replay.log.redis_log import Server
+from farreach.replay.log.redis_log import RedisLog
+from farreach.replay.log.redis_server import Server
 from farreach.replay.shard import Shard
 from tests.rollouts import SPEC, file_log, labelled
+
+
+def claim(server, run, generation):
+    return RedisLog(server, run).claim(uuid.uuid4().hex, generation)
 
 
 @pytest.fixture(params=["files", "redis"])
 def log(request, tmp_path):
     if request.param == "files":
         return file_log(tmp_path)
-    return Server(request.getfixturevalue("start_redis")().url, None, 5).claim("run", 1)
+    return claim(Server(request.getfixturevalue("start_redis")().url, None, 5), "run", 1)
 
 
 def tickets(log):
@@ -90,15 +96,15 @@ def test_a_node_without_the_run_directory_is_told_so(tmp_path):
 
 def test_runs_share_a_redis_without_meeting_and_a_new_driver_shuts_out_the_old(start_redis):
     server = Server(start_redis().url, None, 5)
-    first, other = server.claim("a", 1), server.claim("b", 1)
+    first, other = claim(server, "a", 1), claim(server, "b", 1)
     shard = Shard(SPEC, 99, first.admit(0, 0))
     shard.insert(labelled(0, [3]))
     assert tickets(other) == []
-    second = server.claim("a", 2)
+    second = claim(server, "a", 2)
     for stale in (
         lambda: shard.insert(labelled(1, [3])),
         lambda: first.admit(0, 1),
-        lambda: server.claim("a", 2),
+        lambda: claim(server, "a", 2),
     ):
         with pytest.raises(LogError, match="taken its place"):
             stale()
@@ -108,7 +114,7 @@ def test_runs_share_a_redis_without_meeting_and_a_new_driver_shuts_out_the_old(s
 @pytest.mark.slow
 def test_an_insert_waits_out_a_redis_restart_but_not_a_lost_redis(start_redis):
     redis = start_redis()
-    log = Server(redis.url, None, 2).claim("run", 1)
+    log = claim(Server(redis.url, None, 2), "run", 1)
     shard = Shard(SPEC, 99, log.admit(0, 0))
     shard.insert(labelled(0, [3]))
     redis.close()
@@ -124,12 +130,14 @@ def test_an_insert_waits_out_a_redis_restart_but_not_a_lost_redis(start_redis):
 
 def test_a_redis_that_evicts_is_refused(start_redis):
     with pytest.raises(InputError, match=r"allkeys-lru.*noeviction"):
-        Server(start_redis("--maxmemory-policy", "allkeys-lru").url, None, 5).check()
+        Server(start_redis("--maxmemory-policy", "allkeys-lru").url, None, 5).doubts(
+            0, vouched=True
+        )
 
 
 def test_a_full_redis_says_how_to_make_room(start_redis):
     server = Server(start_redis().url, None, 5)
-    shard = Shard(SPEC, 99, server.claim("run", 1).admit(0, 0))
+    shard = Shard(SPEC, 99, claim(server, "run", 1).admit(0, 0))
     server.run(lambda redis: redis.config_set("maxmemory", 1))
     with pytest.raises(LogError, match=r"is full.*unlink the keys farreach:\{ID\}"):
         shard.insert(labelled(0, [3]))
@@ -138,7 +146,7 @@ def test_a_full_redis_says_how_to_make_room(start_redis):
 def test_a_wrong_password_is_named_but_not_quoted(start_redis):
     url = start_redis("--requirepass", "right").url
     with pytest.raises(InputError, match="refused the password") as refusal:
-        Server(url.replace("//", "//:hunter2@"), None, 5).check()
+        Server(url.replace("//", "//:hunter2@"), None, 5).doubts(0, vouched=True)
     assert "hunter2" not in str(refusal.value)
 
 
@@ -155,11 +163,11 @@ def test_tls_is_used_and_verified(start_redis, tmp_path):
         *("--tls-cert-file", str(certificate), "--tls-key-file", str(key)),
     )
     url = f"rediss://127.0.0.1:{port}"
-    log = Server(f"{url}?ssl_ca_certs={certificate}", "secret", 5).claim("run", 1)
+    log = claim(Server(f"{url}?ssl_ca_certs={certificate}", "secret", 5), "run", 1)
     Shard(SPEC, 99, log.admit(0, 0)).insert(labelled(4, [3]))
     assert tickets(log) == [4]
     with pytest.raises(InputError, match="CERTIFICATE_VERIFY_FAILED"):
-        Server(url, "secret", 0.1).check()
+        Server(url, "secret", 0.1).doubts(0, vouched=True)
 
 
 def test_a_slow_actors_rollout_is_stored_or_else_not_acknowledged(tmp_path):
@@ -169,3 +177,37 @@ def test_a_slow_actors_rollout_is_stored_or_else_not_acknowledged(tmp_path):
         assert shard.insert(labelled(ticket, [8]))
     assert tickets(log) == [0, 4, 5]
     assert Shard(SPEC, 30, log.admit(0, 1)).insert(labelled(1, [8])) is None
+
+
+@pytest.mark.slow
+def test_a_full_redis_can_be_claimed_and_trimmed(start_redis):
+    server = Server(start_redis().url, None, 5)
+    shard = Shard(SPEC, 99, claim(server, "run", 1).admit(0, 0))
+    for ticket in range(4):
+        shard.insert(labelled(ticket, [8]))
+    server.run(lambda redis: redis.config_set("maxmemory", 1))
+    log = claim(server, "run", 2)
+    Shard(SPEC, 20, log.admit(0, 0))  # with a smaller ring
+    assert (tickets(log), log.contents().trimmed) == ([2, 3], 1)
+
+
+@pytest.mark.slow
+def test_writers_that_redis_has_forgotten_go_on_and_still_shut_out_earlier_ones(start_redis):
+    redis = start_redis()
+    server = Server(redis.url, None, 5)
+    deposed, log = claim(server, "run", 1).admit(0, 5), claim(server, "run", 2)
+    stale, current = (Shard(SPEC, 99, log.admit(0, incarnation)) for incarnation in (0, 1))
+    redis.ask("FLUSHALL")
+    current.insert(labelled(0, [3]))
+    for shard in (stale, Shard(SPEC, 99, deposed)):
+        with pytest.raises(LogError, match="taken its place"):
+            shard.insert(labelled(1, [3]))
+    assert tickets(log) == [0]
+
+
+@pytest.mark.slow
+def test_an_address_that_stays_a_replicas_is_named(start_redis):
+    primary, replica = start_redis(), start_redis()
+    replica.follow(primary)
+    with pytest.raises(LogError, match=r"took no writes for 0.3 s.*leads to the primary"):
+        claim(Server(replica.url, None, 0.3), "run", 1)

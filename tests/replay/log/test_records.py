@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -5,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from farreach.replay.log.records import LogError, decode, encode, entry_of
-from tests.rollouts import labelled
+from farreach.replay.log.records import Damaged, LogError, decode, encode, entry_of, most_bytes
+from tests.rollouts import SPEC, labelled
 
 
 def with_pictures(shape, changing, seed=0):
@@ -38,3 +39,23 @@ def test_damage_among_the_changes_is_noticed():
     record[len(record) // 2] ^= 1
     with pytest.raises(LogError, match="damaged"):
         decode(bytes(record), entry_of(rollout))
+
+
+@pytest.mark.slow
+def test_a_bit_that_flips_anywhere_is_noticed_or_changes_nothing():
+    rollout = labelled(0, [2])
+    rollout = replace(rollout, state=rollout.observation)
+    record = encode(rollout)
+    directory = record.index(b"PK\1\2")  # no checksum covers it
+    for place in (*range(0, directory, 7), *range(directory, len(record))):
+        damaged = bytearray(record)
+        damaged[place] ^= 1 << place % 8
+        with suppress(Damaged):
+            assert encode(decode(bytes(damaged), entry_of(rollout))) == record, place
+
+
+@given(st.integers(1, 30), st.integers(1, 30))
+def test_no_record_is_larger_than_was_foreseen(height, width):
+    rollout = with_pictures((height, width, 3), changing=1)
+    spec = replace(SPEC, observation_shape=(height, width, 3), pixels=True, goal_shape=None)
+    assert len(encode(rollout)) <= most_bytes(spec, rows=2 * (20 + 2 + 9 + 2))

@@ -1,0 +1,151 @@
+"""Opens the durable log of a run directory, which no other directory shares."""
+
+import logging
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from farreach.config.schema import Config
+from farreach.core.errors import InputError
+from farreach.core.redis_url import PASSWORD_VARIABLE
+from farreach.core.staging import Stage
+from farreach.deploy.training.plan import Plan
+from farreach.deploy.training.recovery import Loss, require_whole, survey_loss
+from farreach.deploy.training.run_writer import RunWriter, run_id
+from farreach.replay.log.file_log import FileLog
+from farreach.replay.log.records import Contents, Entry, Log, LogReader, most_bytes
+from farreach.rundir import manifest
+from farreach.rundir.checkpoints import Checkpoint
+
+if TYPE_CHECKING:  # other runs need no Redis client
+    from farreach.replay.log.redis_log import RedisLog
+    from farreach.replay.log.redis_server import Server
+
+logger = logging.getLogger(__name__)
+
+Vet = Callable[[LogReader, Contents], Loss]
+_RECORDED = "recorded-"  # starts a claim that its directory keeps, unlike those of 0.1.0
+
+
+def check_server(plan: Plan, begun: bool) -> None:
+    """Refuses a Redis that is unfit to hold the log. A run that has begun is let go on."""
+    replay = plan.experiment.config.replay
+    if server := _server(plan.experiment.config):
+        doubts = server.doubts(most_bytes(plan.spec, plan.record_rows), replay.redis_durable)
+    else:
+        idle = "replay.redis_durable vouches for replay.redis_url, which is not set."
+        doubts = [idle] if replay.redis_durable and not begun else []
+    for doubt in doubts:
+        if not begun:
+            raise InputError(doubt)
+        logger.warning("Warning: the run goes on, but a new one would be refused. %s", doubt)
+
+
+def open_log(
+    plan: Plan, writer: RunWriter, checkpoint: Checkpoint | None, salvage: bool
+) -> tuple[Log, Loss]:
+    """The log, with whole records alone, and what it has lost. Only `salvage` accepts a loss."""
+    config = plan.experiment.config
+
+    def vet(log: LogReader, contents: Contents) -> Loss:
+        loss = survey_loss(log, contents, checkpoint, plan.rollout_steps)
+        if not salvage and not plan.survey:  # a data set has all that its log lacks
+            require_whole(loss, config, writer.path)
+        return loss
+
+    log: Log
+    if server := _server(config):
+        log, loss = _own_redis_log(server, writer, checkpoint, vet)
+    else:
+        log = FileLog(writer.path.resolve() / "log", Stage(writer.lease.stage.folder.resolve()))
+        loss = vet(log, log.contents())
+    if loss.damaged:
+        log.drop(loss.damaged)
+    return log, loss
+
+
+def say_how_to_free(config: Config, run: Path) -> None:
+    if log := _in_redis(config, run):
+        logger.info("%s keeps the run's log, for resuming. %s", log.server, log.how_to_free)
+
+
+def discard_log(config: Config, run: Path) -> None:
+    """Free a run's log, after which it can only be salvaged."""
+    shutil.rmtree(run / "log", ignore_errors=True)
+    if (run / manifest.NAME).exists() and (log := _in_redis(config, run)):
+        log.discard()
+
+
+def _server(config: Config) -> "Server | None":
+    if not config.replay.redis_url:
+        return None
+    from farreach.replay.log.redis_server import Server
+
+    password = os.environ.get(PASSWORD_VARIABLE)
+    return Server(config.replay.redis_url, password, config.supervision.redis_seconds)
+
+
+def _in_redis(config: Config, run: Path) -> "RedisLog | None":
+    if server := _server(config):
+        from farreach.replay.log.redis_log import RedisLog
+
+        return RedisLog(server, run_id(run))
+    return None
+
+
+def _own_redis_log(
+    server: "Server", writer: RunWriter, checkpoint: Checkpoint | None, vet: Vet
+) -> "tuple[RedisLog, Loss]":
+    """A directory records its place and its claims. A copy lies elsewhere, or lacks a claim."""
+    from farreach.replay.log.redis_log import RedisLog
+
+    shared, record = RedisLog(server, writer.id), manifest.read(writer.path)
+    claimant, generation = shared.claimant()
+    if "redis" in record:
+        latest = claimant in (None, *record["redis"]["claims"])
+    else:
+        latest = generation < writer.lease.generation and _RECORDED not in (claimant or "")
+    token, here = _RECORDED + uuid.uuid4().hex, writer.path.resolve()
+    place = {"path": str(here), "inode": here.stat().st_ino}
+    if not record or (latest and _is_original(record, place)):
+        writer.amend(redis=place | {"claims": [claimant, token]})  # first, as either may then stand
+        log = shared.claim(token, max(generation + 1, writer.lease.generation))
+        return log, vet(log, log.contents())
+
+    contents = shared.contents()
+    if not latest:  # the other has trained on, so only the checkpoint's part is this one's
+        known = set(checkpoint.logged if checkpoint else ())
+        contents = Contents([entry for entry in contents.entries if entry.ticket in known], -1)
+    loss = vet(shared, contents)
+    log = RedisLog(server, uuid.uuid4().hex).claim(token, writer.lease.generation)
+    try:
+        _copy(shared, contents, log)
+        writer.amend(id=log.run_id, redis=place | {"claims": [token]})
+    except BaseException:
+        log.discard()
+        raise
+    words = (
+        "%s is a copy, so it gets a new id and a log of its own. If the original is gone, "
+        "its log is not needed. %s"
+    )
+    logger.warning(words, writer.path, shared.how_to_free)
+    return log, loss
+
+
+def _is_original(record: Mapping[str, Any], place: Mapping[str, Any]) -> bool:
+    """It may have been renamed. Without a record of the place, as from 0.1.0, its name must do."""
+    if "redis" not in record:
+        return bool(record["name"] == Path(place["path"]).name[:63])
+    was = record["redis"]
+    vacated = not os.path.exists(Path(was["path"], manifest.NAME))  # noqa: PTH110 - never raises
+    return bool(was["inode"] == place["inode"] and (was["path"] == place["path"] or vacated))
+
+
+def _copy(source: "RedisLog", contents: Contents, target: "RedisLog") -> None:
+    for entry in contents.entries:
+        if record := source.read(entry):  # the original may be training, and trimming
+            target.append(entry, record)
+    target.trim([Entry(contents.trimmed, 0, 0)])
