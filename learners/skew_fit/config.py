@@ -9,7 +9,13 @@ from farreach.learners.sac.agent import SoftControlConfig
 
 @dataclass(frozen=True)
 class SkewFitConfig(SoftControlConfig):
-    latent_size: int = option(8, "Dimensions of the latent.", ge=1, le=1024)
+    latent_size: int = option(
+        8,
+        "Dimensions of the latent. For a scene the default is at least two for each hinge that "
+        "moves, and one for each slide.",
+        ge=1,
+        le=1024,
+    )
     beta: float = option(0.625, "The KL term's weight, beside a picture's summed error.", ge=0)
     backdrop: bool = option(
         False, "The decoder adds a learned picture, one for each domain that it is told of."

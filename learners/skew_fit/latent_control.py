@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -83,6 +83,10 @@ class LatentControl(Method[SkewFitConfig]):
     @classmethod
     def build_policy(cls, config: SkewFitConfig, spec: TaskSpec) -> LatentAgent:
         return LatentAgent(config, spec)
+
+    @classmethod
+    def derived_keys(cls, config: SkewFitConfig, facts: TaskFacts) -> dict[str, Any]:
+        return {"latent_size": max(config.latent_size, facts.spec.pose_size)}
 
     @classmethod
     def idle_keys(cls, config: SkewFitConfig, facts: TaskFacts) -> dict[str, str]:

@@ -42,6 +42,8 @@ def test_the_audit_does_not_take_evicted_episodes_for_lost_ones(tmp_path):
     [
         (["chaos"], "task.dataset"),
         (["chaos"], "replay.redis_url"),
+        (["salvage"], "task.dataset"),
+        (["salvage"], "replay.redis_url"),
         (["soak", "point-maze"], "task.dataset"),
     ],
 )

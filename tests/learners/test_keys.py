@@ -10,12 +10,13 @@ import pytest
 
 import farreach
 from farreach.config.load import load_experiment
-from farreach.deploy.training.plan import make_plan
+from farreach.deploy.training.plan import make_plan, task_facts
 from farreach.learners.base.learner import Learner, Recipe
 from farreach.learners.base.method import TaskFacts
 from farreach.learners.base.optimiser import Optimiser
 from farreach.learners.cqm.choice import choose, known
 from farreach.registry import METHODS
+from tests.datasets import walks
 from tests.methods import CASES, CELLS, EPOCH, PICTURES, STATES, random_replay, small
 
 FORMS = CASES | {
@@ -128,6 +129,46 @@ def test_a_sparse_reward_takes_the_tasks_radius_unless_one_is_given():
     sparse = {"agent.reward": "sparse"}
     assert agent_of("reach-state", sparse).goal_radius == 0.03
     assert agent_of("reach-state", sparse | {"agent.goal_radius": 0.5}).goal_radius == 0.5
+
+
+def settled(preset, settings):
+    experiment = load_experiment(preset, settings)
+    return experiment.settled(task_facts(experiment)).config.agent
+
+
+def test_any_data_set_keeps_the_agent_to_its_support_unless_told_otherwise(tmp_path):
+    np.savez(tmp_path / "walks.npz", **walks())
+    data = {"task.dataset": str(tmp_path / "walks.npz")}
+    assert settled("point-maze", {}).support_weight == 0
+    assert settled("point-maze", data).support_weight == 8
+    assert settled("point-maze", data | {"agent.support_weight": 0}).support_weight == 0
+
+
+@pytest.mark.parametrize(
+    ("hinges", "method", "keys", "size"),
+    [
+        (2, "pa-cqm", {}, 4),
+        (5, "pa-cqm", {}, 10),
+        (2, "pa-sf", {}, 8),
+        (5, "pa-sf", {}, 10),
+        (5, "pa-sf", {"agent.latent_size": 8}, 8),
+    ],
+)
+def test_a_scenes_latent_has_room_for_its_joints_unless_its_size_is_given(
+    tmp_path, hinges, method, keys, size
+):
+    links = "".join(
+        f'<body pos=".1 0 0"><joint name="j{at}" axis="0 0 1" range="-40 40" damping="1"/>'
+        '<geom size=".03"/>'
+        for at in range(hinges)
+    )
+    servos = "".join(f'<position joint="j{at}" ctrlrange="-.6 .6"/>' for at in range(hinges))
+    (tmp_path / "arm.xml").write_text(
+        f'<mujoco><worldbody><camera pos="0 0 2"/>{links}<site name="tip" pos=".1 0 0"/>'
+        f"{'</body>' * hinges}</worldbody><actuator>{servos}</actuator></mujoco>"
+    )
+    keys = keys | {"method": method, "task.mjcf": str(tmp_path / "arm.xml")}
+    assert settled("scene", keys | {"task.goal_site": "tip"}).latent_size == size
 
 
 @pytest.mark.parametrize("method", ["cqm", "sac", "crl"])

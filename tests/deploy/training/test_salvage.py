@@ -74,11 +74,8 @@ def test_salvage_keeps_what_is_whole_names_the_loss_and_collects_that_much_again
     whole = {entry: record for entry, record in records(log).items() if entry.ticket}
 
     status, _, refusal = command("resume", run)
-    assert (status, said in refusal, f"farreach resume {run} --salvage" in refusal) == (
-        2,
-        True,
-        True,
-    )
+    assert (status, said in refusal) == (2, True)
+    assert f"farreach resume {run} --salvage" in refusal
     status, _, told = command("resume", run, "--salvage")
     assert (status, said in told, losses(run)) == (0, True, [loss])
     assert farreach.Run(run).evaluation["env_steps"] == DUE + loss[0]
@@ -240,6 +237,7 @@ def test_records_that_redis_would_not_take_are_refused_before_the_run(tmp_path, 
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.long
 def test_wherever_the_disk_fills_the_error_is_clear_and_the_run_can_be_finished(
     tmp_path, monkeypatch
 ):
