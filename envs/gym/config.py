@@ -42,6 +42,11 @@ class GymConfig:
     success_step: Literal["any", "last"] = option(
         "any", "The step of an episode at which its goal must be reached."
     )
+    train_radius: float | None = option(
+        None,
+        "Train only on resets whose goal is within this distance, and evaluate in bins beyond it.",
+        gt=0,
+    )
     domains: tuple[GymDomain, ...] = option(
         (), "Variants of the environment in which the same actions should do the same."
     )

@@ -16,16 +16,16 @@ from farreach.envs.domains.choice import choose
 from farreach.envs.gym import contract, mazes
 from farreach.envs.gym.config import GymConfig, GymDomain
 from farreach.envs.gym.contract import Goal, Reader, Sight
-from farreach.envs.gym.instances import Instance, Stock
+from farreach.envs.gym.instances import Stock
 from farreach.envs.gym.loading import blamed, distance_function, maker
 from farreach.envs.gym.measuring import measure
-from farreach.envs.gym.simulation import ATTEMPTS, GymSimulation, Rules
+from farreach.envs.gym.simulation import GymSimulation, Rules
+from farreach.envs.gym.starts import NEAR_SURVEY, Starts, edges_beyond, natural_edges
 from farreach.envs.gym.twins import Twins
 
 _BATCH = 32  # environments at a time; a MuJoCo one takes over 10 MB
 _HEAVY_BATCH = 4
 _SURVEY = 40  # resets by which the bins are chosen
-_BINS = 4  # at most
 _PROBE_STEPS = 20
 _DRIFT_SHARE = 0.05  # of the median distance to a goal: allowed where a goal's radius is unknown
 
@@ -76,7 +76,9 @@ class GymTask:
                         f"The domain {domain.name} has other shapes, action bounds or a time limit "
                         f"than {self._domains[0].name}. Domains must share them."
                     )
-            survey = self._survey = self.training_pairs(stream(0, "survey"), _SURVEY)
+            self._starts = Starts(self._name, self._stocks[0], self._rules, self._limit)
+            size = NEAR_SURVEY if config.train_radius else _SURVEY
+            survey = self._survey = self._in_turn(stream(0, "survey"), size, math.inf)
         if len(self._domains) > 1 and aim.state.dtype == np.uint8:
             raise InputError(
                 f"{self._name} gives only pictures, by which domains cannot be compared. Put the "
@@ -89,8 +91,8 @@ class GymTask:
         self.scoring = Scoring(
             unit=config.unit,
             threshold=config.success_radius or 0.0,
-            edges=_edges(survey.distance),
-            train_radius=None,
+            edges=self._edges(),
+            train_radius=config.train_radius,
             ends_at_goal=config.success_step == "any",
             domains=labels if config.domains or spec.pixels else (),
             terms=self._terms(aim),
@@ -120,13 +122,14 @@ class GymTask:
         return GymSimulation(Stock(self._name, lambda: env), 1, self.spec, self._rules), render
 
     def training_pairs(self, rng: np.random.Generator, count: int) -> Pairs:
-        return self._draw(rng, count, int(rng.integers(len(self._rules.options))))
+        return self._in_turn(rng, count, self._config.train_radius or math.inf)
 
     def evaluation_pairs(
         self, rng: np.random.Generator, count: int, low: float, high: float
     ) -> Pairs:
-        """At any distance: the environment chooses."""
-        return self._draw(rng, count, 0)
+        """Without a training radius they are at any distance: the environment chooses."""
+        bounds = (low, high) if self._config.train_radius else (0, math.inf)
+        return self._starts.draw(rng, count, 0, *bounds)
 
     def drift(self) -> dict[str, Drift]:
         if len(self._domains) == 1:
@@ -209,39 +212,31 @@ class GymTask:
             )
         whole = actions.interface.whole if actions.interface.goal else _whole(sights)
         shapes = reader.observation.shape, None if whole else reader.goal.shape
-        known = actions.interface.goal is not None  # the runs of 0.1.0 lack the parts for these
+        known = actions.interface.goal is not None  # the runs of 0.1.0 lack the parts for this
         return replace(
             actions,
             observation_shape=shapes[0],
             goal_shape=shapes[1],
             pixels=reader.observation.pixels,
             fails=known,
-            fine_goals=known,
         ), aim
 
-    def _draw(self, rng: np.random.Generator, count: int, first_turn: int) -> Pairs:
-        turns = [(first_turn + row) % len(self._rules.options) for row in range(count)]
-        with self._stocks[0].lent() as (instance,):
-            seeds, distances = zip(*(self._start(instance, rng, at) for at in turns), strict=True)
-        starts = np.array([seeds, turns]).T
-        return Pairs(starts, starts, np.array(distances), np.full(count, self._limit))
+    def _in_turn(self, rng: np.random.Generator, count: int, farthest: float) -> Pairs:
+        first = int(rng.integers(len(self._rules.options)))
+        return self._starts.draw(rng, count, first, 0, farthest)
 
-    def _start(self, instance: Instance, rng: np.random.Generator, turn: int) -> tuple[int, float]:
-        """The seed of a reset that does not begin at its goal, and the distance to that."""
-        for _ in range(ATTEMPTS):
-            seed = int(rng.integers(2**31))
-            distance, reached = self._rules.judge(*self._rules.begin(instance, seed, turn))
-            if not 0 <= distance < math.inf:
-                raise InputError(
-                    f"A start of {self._name} is at a distance of {distance} from its goal. "
-                    "Goals must be finite, and task.distance finite and never negative."
-                )
-            if distance and not reached:
-                return seed, distance
-        raise InputError(
-            f"{self._name} began at its goal in {ATTEMPTS} resets in a row. "
-            "Check its `reset`, task.distance and task.success_radius."
-        )
+    def _edges(self) -> tuple[float, ...]:
+        if not (radius := self._config.train_radius):
+            return natural_edges(self._survey.distance)
+        with blamed(self._name, "failed in its first episodes"):
+            repeats = all(map(self._twins.repeats, range(len(self._domains))))
+        if not repeats:
+            raise InputError(
+                f"task.train_radius chooses resets by their seeds, but {self._name} gave another "
+                "start or goal for the same seed. In `reset`, call `super().reset(seed=seed)` and "
+                "draw from `self.np_random`."
+            )
+        return edges_beyond(self._name, radius, self._survey.distance)
 
     def _terms(self, aim: Goal) -> Terms:
         config = self._config
@@ -259,9 +254,3 @@ def _whole(sights: list[Sight]) -> bool:
     """Whether achieved goals are the observations, as float32."""
     pairs = ([at[0].astype(np.float32) for at in (one.observation, one.achieved)] for one in sights)
     return all(np.array_equal(seen, own, equal_nan=True) for seen, own in pairs)
-
-
-def _edges(distances: Array) -> tuple[float, ...]:
-    """Powers of two that hold the distances, with some in the first bin."""
-    least, top = np.ceil(np.log2(np.quantile(distances, [0.1, 1]))).astype(int).tolist()
-    return (0.0, *(2.0**power for power in range(max(least, top - _BINS + 1), top + 1)))
