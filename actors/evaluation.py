@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -55,6 +56,7 @@ class Outcomes:
     steps: Array  # up to and including that step
     unstable: Array
     distance: Array  # from the start to the goal, as the episode began
+    stayed: Array  # success at the last step that was run
 
 
 Rows = TypeVar("Rows", Pairs, Outcomes)
@@ -77,10 +79,12 @@ def play(
     seed: int,
     watch: Callable[[View], object] = lambda view: None,
     waypoints: Waypoints | None = None,
+    staying: bool = False,
 ) -> Outcomes:
     """One episode a pair, until all have ended. `watch` sees every view, the first included.
 
-    An episode that has ended is soon no longer steered, and its later views mean nothing.
+    An episode that has ended is soon no longer steered, and its later views mean nothing. With
+    `staying`, one that ends at its goal runs on to its time limit, which changes only `stayed`.
     """
     view = simulation.reset(pairs, seed)
     watch(view)
@@ -93,7 +97,9 @@ def play(
     steps = np.zeros(len(pairs), np.int64)
     unstable = np.zeros(len(pairs), bool)
     success = np.zeros(len(pairs), bool)
-    running = np.ones(len(pairs), bool)
+    stayed = np.zeros(len(pairs), bool)
+    running, scored = np.ones((2, len(pairs)), bool)
+    clock = 0
     while left := np.count_nonzero(running):
         moved = view.desired is not None
         goals = goals if view.desired is None else view.desired
@@ -113,16 +119,19 @@ def play(
         actions[steered] = chosen
         view = simulation.step(actions)
         watch(view)
-        unstable |= running & view.unstable
-        running &= ~unstable
-        error[running] = view.error[running]
-        reached = error <= scoring.threshold if view.success is None else view.success
-        success = np.where(running, reached, success)
-        steps += running
-        running &= ~view.ended & (steps < pairs.time_limit)
-        if scoring.ends_at_goal:
-            running &= ~success
-    return Outcomes(success & ~unstable, error, steps, unstable, distance)
+        clock += 1
+        unstable |= scored & view.unstable
+        scored &= ~unstable
+        error[scored] = view.error[scored]
+        reached = view.error <= scoring.threshold if view.success is None else view.success
+        success = np.where(scored, reached, success)
+        stayed = np.where(running, reached & ~view.unstable & ~view.terminated, stayed)
+        steps += scored
+        running &= ~view.unstable & ~view.ended & (clock < pairs.time_limit)
+        scored &= running & ~(success & scoring.ends_at_goal)
+        if not staying:
+            running &= scored
+    return Outcomes(success & ~unstable, error, steps, unstable, distance, stayed)
 
 
 def _distance(scoring: Scoring, pairs: Pairs, start: View) -> Array:
@@ -142,11 +151,13 @@ def run_episodes(
     seed: int,
     waypoints: Waypoints | None = None,
     batch: int | None = None,
+    staying: bool = False,
 ) -> Outcomes:
     """The outcomes of all pairs, in order. No batch spans groups, so short episodes end early."""
+    episodes = partial(play, waypoints=waypoints, staying=staying)
     return join(
         [
-            play(simulation, task.scoring, pairs, steering, seed + first, waypoints=waypoints)
+            episodes(simulation, task.scoring, pairs, steering, seed + first)
             for group in groups
             for first, pairs, simulation in in_batches(task, domain, group, batch or BATCH)
         ]

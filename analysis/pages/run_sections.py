@@ -45,15 +45,16 @@ def success_sections(evaluation: Record, method: str, scoring: Scoring) -> list[
     if "domains" in evaluation:
         caption += " Each line pools the domains of its split, which share their pairs."
     panel = Panel(svg(plots.run_success(evaluation, method)), "Success against true distance")
+    legend = "A bin includes its upper edge. Brackets hold the 95% interval."
+    if "last_step_bins" in evaluation:
+        legend += " The same episodes ran on to their time limit, for success at the last step"
+        legend += " in the first training domain." if "domains" in evaluation else "."
     sections = [
         Section("Success by distance", caption, [panel], "large"),
-        Section(
-            "Success in numbers",
-            "A bin includes its upper edge. Brackets hold the 95% interval.",
-            table=success_table(evaluation),
-        ),
+        Section("Success in numbers", legend, table=success_table(evaluation)),
     ]
-    if scoring.ends_at_goal and not scoring.terms and evaluation["doublings"]:
+    far = scoring.train_radius is not None or (scoring.ends_at_goal and not scoring.terms)
+    if far and evaluation["doublings"]:
         sections.append(_doublings(evaluation))
     return sections
 

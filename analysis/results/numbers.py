@@ -12,6 +12,11 @@ Rows = list[dict[str, Any]]
 
 SCALARS = ("eta", "reach", "bellman_error", "triangle_violations", "idle_error", "chance_probe")
 OF_DOMAINS = ("error", "ler", "probe")
+_BINNED = {
+    "success": "bins",
+    "last_step_success": "last_step_bins",
+    "random_success": "random_bins",
+}
 
 
 class Key(NamedTuple):
@@ -40,7 +45,7 @@ def measures(evaluation: Record) -> dict[Key, float | None]:
 def _bins(evaluation: Record) -> dict[Key, Record]:
     return {
         Key(metric, bin["split"], None, bin["low"], bin["high"]): bin
-        for metric, field in (("success", "bins"), ("random_success", "random_bins"))
+        for metric, field in _BINNED.items()
         for bin in evaluation.get(field, ())
     }
 

@@ -58,8 +58,9 @@ def success_table(evaluation: Record) -> Table:
     for split, bins in splits.items():
         title = f"Success, {split}" if len(splits) > 1 else "Success"
         columns[title] = [estimate(bin["success"], bin["interval"]) for bin in bins]
-    if "random_bins" in evaluation:
-        columns["Random"] = [number(bin["success"]) for bin in evaluation["random_bins"]]
+    for title, field in (("At the last step", "last_step_bins"), ("Random", "random_bins")):
+        if field in evaluation:
+            columns[title] = [number(bin["success"]) for bin in evaluation[field]]
     columns["Episodes"] = [
         " + ".join(str(bin["episodes"]) for bin in row)
         for row in zip(*splits.values(), strict=True)

@@ -57,9 +57,10 @@ class Trial:
         self.task, self.seed = task, seed
         self.reset_seed = draw_seed(stream(seed, "evaluation resets"))
         edges = task.scoring.edges
-        if task.scoring.terms:
+        near_and_far = task.scoring.train_radius is not None
+        if task.scoring.terms and not near_and_far:
             draws = [(episodes, edges[0], math.inf)]
-        elif task.scoring.ends_at_goal:
+        elif task.scoring.ends_at_goal or near_and_far:
             draws = [(episodes, low, high) for low, high in pairwise(edges)]
         else:  # the score is a mean error, so goals keep the task's own distribution
             draws = [(episodes * (len(edges) - 1), edges[0], edges[-1])]
@@ -70,12 +71,14 @@ class Trial:
         self.edges = edges
         self._widen(self.groups[0].distance)
 
-    def run(self, steering: Steering, domain: int = 0) -> Outcomes:
+    def run(self, steering: Steering, domain: int = 0, staying: bool = False) -> Outcomes:
         if self.task.spec.lattice:  # a step costs little more for all episodes than for one
             groups, batch = [join(self.groups)], GRID_BATCH
         else:
             groups, batch = self.groups, None
-        outcomes = run_episodes(self.task, domain, groups, steering, self.reset_seed, batch=batch)
+        outcomes = run_episodes(
+            self.task, domain, groups, steering, self.reset_seed, batch=batch, staying=staying
+        )
         self._widen(outcomes.distance)
         return outcomes
 
@@ -110,8 +113,8 @@ class Trial:
         steering = at_random(self.task.spec, stream(self.seed, "random policy"))
         if not self.task.scoring.terms:
             return self.run(steering)
-        pairs = select(self.groups[0], slice(OUTSIDE_BASELINE))
-        outcomes = run_episodes(self.task, 0, [pairs], steering, self.reset_seed)
+        groups = [select(each, slice(OUTSIDE_BASELINE // len(self.groups))) for each in self.groups]
+        outcomes = run_episodes(self.task, 0, groups, steering, self.reset_seed)
         self._widen(outcomes.distance)
         return outcomes
 
@@ -146,7 +149,9 @@ class Evaluator:
         scoring = self.task.scoring
         trial = self.trial(self.config.episodes if final else self.config.interim_episodes)
         splits = {index: label.split for index, label in self.domains.items()} or {0: "train"}
-        outcomes = {index: trial.run(self.policy.towards, index) for index in splits}
+        # A grid's policy samples its moves, and is not meant to stay.
+        staying = final and scoring.ends_at_goal and not self.task.spec.lattice
+        outcomes = {at: trial.run(self.policy.towards, at, staying and not at) for at in splits}
         baseline = trial.random if final else None  # before any bins, which it may widen
         bins = {
             split: trial.bins(split, [outcomes[at] for at in splits if splits[at] == split])
@@ -170,6 +175,9 @@ class Evaluator:
         if baseline:
             result["random_bins"] = trial.random_bins
             result["invariance"] = trial.invariance(self.policy.towards, outcomes[0])
+        if staying:
+            last = replace(outcomes[0], success=outcomes[0].stayed)
+            result["last_step_bins"] = trial.bins("train", [last])
         if self.domains:
             result |= self._by_domain(outcomes) | {"idle_error": trial.idle_error}
             if final and isinstance(self.task, Drifting) and (drift := self.task.drift()):

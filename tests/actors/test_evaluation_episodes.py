@@ -69,6 +69,16 @@ def test_passing_the_goal_counts_only_where_the_task_ends_there():
     assert at_the_end.error.tolist() == [2, 0]
 
 
+def test_running_on_tells_who_stays_at_the_goal_and_changes_nothing_else():
+    task, episodes = Line(chaos=7), pairs([3, 5, 6, 9], [5, 5, 8, 5])
+    plain = march(task, episodes)
+    longer = run_episodes(task, 0, [episodes], lambda goals: np.ones_like, 0, staying=True)
+    assert longer.stayed.tolist() == [False, True, False, False]
+    assert longer.success.tolist() == [True, True, True, False]
+    for name in ("success", "error", "steps", "unstable"):
+        assert np.array_equal(getattr(longer, name), getattr(plain, name))
+
+
 def test_each_pair_has_its_own_time_limit():
     outcomes = march(Line(), pairs([4, 4, 9], [3, 4, 20]))
     assert outcomes.success.tolist() == [False, True, True]
