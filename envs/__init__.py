@@ -26,7 +26,7 @@ for _name, _steps in (("Ant", 1000), ("AntMaze", 2000)):
     gymnasium.register(
         f"farreach/{_name}-v0", f"farreach.envs.locomotion.env:{_name}Env", max_episode_steps=_steps
     )
-for _name, _steps in (("Reach", 50), ("Door", 100), ("Push", 50), ("Pickup", 50)):
+for _name, _steps in {"Reach": 50, "Door": 100, "Push": 50, "PushFar": 300, "Pickup": 50}.items():
     gymnasium.register(
         f"farreach/{_name}-v0", f"farreach.envs.arm.env:{_name}Env", max_episode_steps=_steps
     )

@@ -38,6 +38,7 @@ TASKS = {
     "reach": Entry("farreach.envs.arm.task:Reach", "an arm brings its hand to a pictured place"),
     "door": Entry("farreach.envs.arm.task:Door", "an arm hooks a door open to a pictured angle"),
     "push": Entry("farreach.envs.arm.task:Push", "an arm pushes a puck to a pictured place"),
+    "push-far": Entry("farreach.envs.arm.task:PushFar", "an arm pushes a puck round a wall"),
     "pickup": Entry("farreach.envs.arm.task:Pickup", "an arm lifts a cube to a pictured place"),
     "gym": Entry("farreach.envs.gym.task:GymTask", "any Gymnasium goal environment"),
     "dataset": Entry("farreach.envs.absent:Absent", "no environment: only task.dataset"),
@@ -107,6 +108,7 @@ STUDIES = {
     "ant": Entry(
         "farreach.studies.ant:STUDY", "a body with legs, trained within 10 m, out to 30 m"
     ),
+    "objects": Entry("farreach.studies.objects:STUDY", "pushes and picks, on three arms"),
     "pa-sf": Entry("farreach.studies.pa_sf:STUDY", "PA-SF and its baselines in unseen domains"),
     "pa-ablation": Entry("farreach.studies.pa_ablation:STUDY", "PA-SF without each of its parts"),
     "far-unseen": Entry(

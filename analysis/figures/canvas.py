@@ -121,15 +121,15 @@ class Svg(str):
 def svg(figure: Figure) -> Svg:
     content = io.BytesIO()
     figure.savefig(content, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type")))
-    address = Svg(_address("image/svg+xml", content))
-    address.figure, address.content = figure, content.getvalue()
-    return address
+    plot = Svg(address("image/svg+xml", content.getvalue()))
+    plot.figure, plot.content = figure, content.getvalue()
+    return plot
 
 
 def png(picture: Array) -> str:
     content = io.BytesIO()
     Image.fromarray(picture).save(content, "PNG")
-    return _address("image/png", content)
+    return address("image/png", content.getvalue())
 
 
 def animation(frames: Array) -> str:
@@ -138,8 +138,8 @@ def animation(frames: Array) -> str:
     content = io.BytesIO()
     milliseconds = [80] * len(rest) + [1200]
     first.save(content, "PNG", save_all=True, append_images=rest, duration=milliseconds, loop=0)
-    return _address("image/png", content)
+    return address("image/png", content.getvalue())
 
 
-def _address(kind: str, content: io.BytesIO) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+def address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 
+from farreach.actors.contact import moves_by_contact
 from farreach.actors.soundness import require_sound
 from farreach.config.experiment import Experiment
 from farreach.config.stored import interface_of
@@ -85,8 +86,9 @@ def _examine(
     spec = spec or experiment.build_task().spec  # which refuses to be without both
     # A radius by the user's own distance is not one in the goals' coordinates.
     plain = task and not getattr(experiment.config.task, "distance", None)
-    radius = task.scoring.threshold if task and plain else 0
-    return task, survey, TaskFacts(spec, survey is not None, radius or None)
+    radius = task.scoring.threshold / task.scoring.goal_unit if task and plain else 0
+    by_contact = bool(task and not survey and moves_by_contact(task))
+    return task, survey, TaskFacts(spec, survey is not None, radius or None, by_contact)
 
 
 def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:

@@ -9,7 +9,7 @@ import numpy as np
 from farreach.core.errors import InputError
 from farreach.core.task import Array, Pairs, View
 from farreach.envs.arm.simulation import ArmSimulation
-from farreach.envs.arm.task import ArmTask, Door, Pickup, Push, Reach
+from farreach.envs.arm.task import ArmTask, Door, Pickup, Push, PushFar, Reach
 from farreach.envs.gym_env import GoalEnv
 from farreach.envs.picture_env import PictureEnv
 
@@ -60,6 +60,10 @@ class DoorEnv(ArmEnv):
 
 class PushEnv(ArmEnv):
     kind = Push
+
+
+class PushFarEnv(ArmEnv):
+    kind = PushFar
 
 
 class PickupEnv(ArmEnv):

@@ -6,6 +6,7 @@ The camera is at -y, the arm's column at +y, and the table's top at z = 0.
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,22 +14,27 @@ from farreach.core.task import Array
 
 JOINTS = 4  # shoulder, elbow, wrist and lift come first in `qpos` and in `ctrl`
 SUBSTEPS = 5
-_LINK = 0.28  # m
-_COLUMN = np.array([0.0, 0.32])
 
 
-def joints(hand: Array) -> Array:
-    """The joint positions (count, 4) that put the hand at (count, 3), square to the table."""
-    x, y = (hand[:, :2] - _COLUMN).T
-    half = np.arccos(np.minimum(np.hypot(x, y) / (2 * _LINK), 1))
-    bearing = np.arctan2(x, -y)
-    return np.column_stack([bearing + half, -2 * half, half - bearing, hand[:, 2]])
+@dataclass(frozen=True)
+class Arm:
+    link: float = 0.28  # m
+    column: tuple[float, float] = (0.0, 0.32)
+
+    def joints(self, hand: Array) -> Array:
+        """The joint positions (count, 4) that put the hand at (count, 3), square to the table."""
+        x, y = (hand[:, :2] - self.column).T
+        half = np.arccos(np.minimum(np.hypot(x, y) / (2 * self.link), 1))
+        bearing = np.arctan2(x, -y)
+        return np.column_stack([bearing + half, -2 * half, half - bearing, hand[:, 2]])
+
+    def hand(self, qpos: Array) -> Array:
+        upper, fore, link = qpos[:, 0], qpos[:, 0] + qpos[:, 1], self.link
+        x, y = link * (np.sin(upper) + np.sin(fore)), -link * (np.cos(upper) + np.cos(fore))
+        return np.column_stack([x + self.column[0], y + self.column[1], qpos[:, 3]])
 
 
-def hand(qpos: Array) -> Array:
-    upper, fore = qpos[:, 0], qpos[:, 0] + qpos[:, 1]
-    x, y = _LINK * (np.sin(upper) + np.sin(fore)), -_LINK * (np.cos(upper) + np.cos(fore))
-    return np.column_stack([x + _COLUMN[0], y + _COLUMN[1], qpos[:, 3]])
+USUAL = Arm()
 
 
 def camera(
@@ -53,13 +59,15 @@ def contacts(pairs: Iterable[tuple[str, str]], friction: float) -> str:
     return f"<contact>{listed}</contact>"
 
 
-def mjcf(*, height: float, quill: float, tool: str, world: str, rest: str = "") -> str:
+def mjcf(
+    *, height: float, quill: float, tool: str, world: str, rest: str = "", arm: Arm = USUAL
+) -> str:
     """A whole model, with the links at `height`.
 
     `tool` goes in the hand's frame, where the quill starts at z = `quill`. `world` follows the arm,
     and `rest` holds further sections.
     """
-    x, y = _COLUMN
+    (x, y), link = arm.column, arm.link
     # Armature outweighs the links, so that a servo settles within a step in every pose.
     return f"""
 <mujoco>
@@ -81,11 +89,11 @@ def mjcf(*, height: float, quill: float, tool: str, world: str, rest: str = "") 
           rgba="0.25 0.25 0.27 1"/>
     <body pos="{x} {y} {height}" gravcomp="1">
       <joint name="shoulder" class="turn"/>
-      <geom type="box" pos="0 {-_LINK / 2} 0.02" size="0.03 {_LINK / 2 + 0.03} 0.02"/>
-      <body pos="0 {-_LINK} 0" gravcomp="1">
+      <geom type="box" pos="0 {-link / 2} 0.02" size="0.03 {link / 2 + 0.03} 0.02"/>
+      <body pos="0 {-link} 0" gravcomp="1">
         <joint name="elbow" class="turn"/>
-        <geom type="box" pos="0 {-_LINK / 2} -0.02" size="0.034 {_LINK / 2 + 0.034} 0.02"/>
-        <body name="hand" pos="0 {-_LINK} {-height}" gravcomp="1" childclass="tool">
+        <geom type="box" pos="0 {-link / 2} -0.02" size="0.034 {link / 2 + 0.034} 0.02"/>
+        <body name="hand" pos="0 {-link} {-height}" gravcomp="1" childclass="tool">
           <joint name="wrist" class="turn"/>
           <joint name="lift" type="slide" axis="0 0 1" armature="2"/>
           <geom type="box" pos="0 0 {(height + quill) / 2 - 0.02}"

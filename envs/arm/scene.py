@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farreach.core.task import Array
+from farreach.envs.arm.robot import USUAL, Arm
 
 FULL_MOVE = 0.02  # m that a full action moves the hand's target, on each axis
 
@@ -30,3 +31,4 @@ class Scene:
     edges: tuple[float, ...]  # the first is also the success threshold
     steps: int
     unseen: int  # domains
+    arm: Arm = USUAL

@@ -66,11 +66,22 @@ class ArmSimulation:
         hand = self._pose[:, :3]
         target[:, :3] = target[:, :3].clip(hand - _LEASH, hand + _LEASH)
         target.clip(scene.low, scene.high, out=target)
-        batch.ctrl[:] = _to_joints(target)
+        batch.ctrl[:] = self._joints(target)
         batch.step(nstep=robot.SUBSTEPS, stage=_NONE if self._camera is None else _POSITIONS)
-        self._pose = np.hstack([robot.hand(batch.qpos), batch.qpos[:, robot.JOINTS :]])
+        self._pose = np.hstack([scene.arm.hand(batch.qpos), batch.qpos[:, robot.JOINTS :]])
         self._moments = self._moments + 1
         return self._view()
+
+    def beside_goal(self, camera: Camera) -> Array:
+        """Pictures of the first arm as it is, and as its goal has it."""
+        model, poses = self._batch.model, np.stack([self._pose[0], self._goal[0]])
+        data, frames = mujoco.MjData(model), []
+        for joints in self._joints(poses):
+            data.qpos[:] = joints
+            mujoco.mj_kinematics(model, data)
+            frames.append((data.geom_xpos.copy(), data.geom_xmat.copy()))
+        positions, rotations = map(np.stack, zip(*frames, strict=True))
+        return camera.pictures(positions, rotations, np.zeros(2, int))
 
     def close(self) -> None:
         """Nothing to release: the process shares one OpenGL context."""
@@ -107,12 +118,10 @@ class ArmSimulation:
             batch.bind("geom_xmat")
         return batch
 
-    @staticmethod
-    def _place(batch: Batch, pose: Array) -> None:
+    def _place(self, batch: Batch, pose: Array) -> None:
         batch.reset(stage=_NONE)
-        batch.qpos[:] = _to_joints(pose)
+        batch.qpos[:] = self._joints(pose)
         batch.forward(stage=_POSITIONS)
 
-
-def _to_joints(pose: Array) -> Array:
-    return np.hstack([robot.joints(pose[:, :3]), pose[:, 3:]])
+    def _joints(self, pose: Array) -> Array:
+        return np.hstack([self._scene.arm.joints(pose[:, :3]), pose[:, 3:]])

@@ -1,7 +1,7 @@
 """The arm tasks as actors, learners and the evaluator see them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import ClassVar, Literal
 
@@ -9,8 +9,8 @@ import mujoco
 import numpy as np
 
 from farreach.core.options import option
-from farreach.core.task import Pairs, Scoring, TaskSpec
-from farreach.envs.arm import door, pickup, push, reach
+from farreach.core.task import Array, Pairs, Scoring, TaskSpec
+from farreach.envs.arm import door, pickup, push, push_far, reach
 from farreach.envs.arm.scene import Scene
 from farreach.envs.arm.simulation import ArmSimulation
 from farreach.envs.domains import built_in
@@ -19,7 +19,8 @@ from farreach.envs.domains.domain import Domain
 from farreach.envs.rendering import backend
 from farreach.envs.rendering.camera import Camera, Stage
 
-SIZE = 48  # pixels
+SIZE, _FILMED = 48, 192  # pixels
+_STEPS_A_METRE = 250  # of the time limit of a far push, which is 50 at full speed
 _DRAWN = 256  # goals at a time; fixed, so that fewer pairs are a prefix of more
 
 
@@ -71,6 +72,7 @@ class ArmTask:
             train_radius=None,
             ends_at_goal=False,
             domains=tuple(domain.label for domain in domains),
+            goal_unit=scene.scale,
         )
 
     def simulate(self, count: int, domain: int = 0) -> ArmSimulation:
@@ -79,6 +81,14 @@ class ArmTask:
         chosen = self._domains[domain]
         camera = self._camera(chosen)
         return ArmSimulation(self.scene, self._model, count, camera, chosen.name, self._noise)
+
+    def drawn(self, domain: int) -> tuple[ArmSimulation, Callable[[], Array]] | None:
+        """A task by state is filmed beside its goal, and larger than a policy would see it."""
+        if self._domains:
+            return None
+        stage = Stage.of(self._model, "eye", ("table",), self.scene.objects, _FILMED)
+        camera, simulation = Camera(stage, built_in.TRAIN[0].look({})), self.simulate(1)
+        return simulation, lambda: np.hstack([*simulation.beside_goal(camera)])
 
     def training_pairs(self, rng: np.random.Generator, count: int) -> Pairs:
         return self.evaluation_pairs(rng, count, self.scene.edges[0], self.scene.edges[-1])
@@ -114,3 +124,47 @@ class Push(ArmTask):
 
 class Pickup(ArmTask):
     scene = pickup.SCENE
+
+
+@dataclass(frozen=True)
+class PushFarConfig(ArmConfig):
+    observation: Literal["pixels", "state"] = option(
+        "state", "`pixels` gives pictures in place of true coordinates, and has domains."
+    )
+    train_radius: float = option(
+        0.1, "The longest path of the puck to a training goal, in metres.", ge=0.05, le=1
+    )
+
+
+class PushFar(ArmTask):
+    """Starts vary too, and a goal's distance is the puck's shortest path."""
+
+    Config = PushFarConfig
+    scene = push_far.SCENE
+
+    def __init__(self, config: PushFarConfig, inputs: Mapping[str, bytes]) -> None:
+        super().__init__(config, inputs)
+        self._radius, (least, *edges) = config.train_radius, self.scene.edges
+        edges = [least, self._radius, *(edge for edge in edges[1:] if edge > self._radius)]
+        self.scoring = replace(
+            self.scoring, edges=tuple(edges), train_radius=self._radius, ends_at_goal=True
+        )
+
+    def true_distance(self, starts: Array, goals: Array) -> Array:
+        return push_far.path(starts, goals)
+
+    def training_pairs(self, rng: np.random.Generator, count: int) -> Pairs:
+        return self.evaluation_pairs(rng, count, self.scene.edges[0], self._radius)
+
+    def evaluation_pairs(
+        self, rng: np.random.Generator, count: int, low: float, high: float
+    ) -> Pairs:
+        scored, found = self.scene.scored, np.empty((0, 2, len(self.scene.start)))
+        while len(found) < count:
+            drawn = self.scene.goals(rng, 8 * _DRAWN).reshape(-1, 2, found.shape[2])
+            distance = push_far.path(drawn[:, 0, scored], drawn[:, 1, scored])
+            found = np.concatenate([found, drawn[(low < distance) & (distance <= high)]])
+        starts, goals = found[:count].swapaxes(0, 1)
+        distance = push_far.path(starts[:, scored], goals[:, scored])
+        limit = self.scene.steps + np.ceil(_STEPS_A_METRE * distance).astype(int)
+        return Pairs(starts, goals, distance, limit)

@@ -28,6 +28,9 @@ _CQM_LACKED = {
     "step_tolerance": 0.12,
     "trap_progress": 0.3,
     "ground_weight": 20.0,
+    "goal_radius": None,
+    "subgoals": True,
+    "rest": False,
 } | dict.fromkeys(
     (
         *("pair_discount", "noise_correlation", "subgoal_steps"),

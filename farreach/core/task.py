@@ -46,7 +46,6 @@ class TaskSpec:
     action_high: tuple[float, ...] = ()
     interface: Interface = Interface()  # noqa: RUF009
     fails: bool = False  # an episode may be `terminated` where a policy could have avoided it
-    fine_goals: bool = False  # a goal may be smaller than a step at full speed
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> "TaskSpec":
@@ -119,6 +118,7 @@ class Scoring:
     # `View.success` in place of the threshold.
     terms: Terms | None = None
     batch: int | None = None  # the most simulations to make at once, where each is dear
+    goal_unit: float = 1.0  # what is 1 in the coordinates of a goal, in `unit`
 
 
 @dataclass(frozen=True)

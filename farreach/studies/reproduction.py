@@ -4,30 +4,35 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from farreach.analysis.figures.canvas import styled
+from farreach.analysis.figures.canvas import address, styled
 from farreach.analysis.figures.files import csv_text, plot_files
-from farreach.analysis.pages.page import Page, Section
+from farreach.analysis.pages.page import Page, Panel, Section
 from farreach.analysis.results.findings import Findings, Measures
 from farreach.analysis.results.tables import UNDEFINED, Table
 from farreach.config import grid, keys, yaml_text
 from farreach.config.experiment import Experiment
 from farreach.config.load import load_experiment
+from farreach.config.stored import Stored
 from farreach.core.errors import InputError
 from farreach.core.redis_url import without_password
 from farreach.core.staging import Stage
+from farreach.core.threads import torch_threads
 from farreach.registry import STUDIES
-from farreach.rundir import record
+from farreach.reporting.video import film
+from farreach.rundir import finished, record
 from farreach.rundir.destination import destination
 from farreach.rundir.results import Row, results_text
 from farreach.rundir.run import Run, read_record
 from farreach.studies.study import Study, Variant
 from farreach.sweep.cells import Cell, Folder, check
 from farreach.sweep.runner import run_cells
+from farreach.trained.evaluator import Evaluator
 
 QUICK = (
     "This is a quick trial, with one seed and small budgets. It shows that the study runs; its "
     "numbers are no reproduction of the paper."
 )
+FILMS = "Each shows the first episodes of its evaluation's farthest pairs, not the best ones."
 COSTS = {"updates": "Updates", "env_steps": "Steps", "cpu_minutes": "Core-minutes"}
 
 
@@ -84,8 +89,13 @@ class Reproduction:
         versions = sorted({f"{p} {v}" for about in abouts for p, v in about["versions"].items()})
         rows, notices = _rows(findings), self._notices(missing)
         facts = {"quick": self._quick, "overrides": self._changed(), "missing": missing}
+        films = [
+            _film(name, of[min(of)])
+            for name, of in runs.items()
+            if of and self._variants[name].filmed
+        ]
         with styled():
-            page = self._page(findings, notices, "\n".join([hardware, *versions]))
+            page = self._page(findings, films, notices, "\n".join([hardware, *versions]))
             files = {f"figures/{name}": content for name, content in plot_files(page).items()}
         files["report.html"] = page.html().encode()
         files["results.csv"] = csv_text([_flat(row, missing) for row in rows]).encode()
@@ -144,7 +154,9 @@ class Reproduction:
             notices.append(f"Missing ({why}): {runs}.")
         return notices
 
-    def _page(self, findings: Findings, notices: Sequence[str], machines: str) -> Page:
+    def _page(
+        self, findings: Findings, films: Sequence[Panel], notices: Sequence[str], machines: str
+    ) -> Page:
         study = self._study
         differences = Table(
             ["", "In the paper", "Here"], [list(row) for row in study.differences], names=3
@@ -152,6 +164,7 @@ class Reproduction:
         caption = "The full study's set-up, which a quick trial cuts down." if self._quick else ""
         chapters = {
             "Results": study.sections(findings) if findings.names else [],
+            "Behaviour": [Section("The policies at work", FILMS, films)] if films else [],
             "Set-up": [
                 Section("Differences from the paper", caption, table=differences),
                 Section("What was run", "Costs are means of one run.", table=_costs(findings)),
@@ -163,6 +176,15 @@ class Reproduction:
         }
         title = f"{study.title} (quick trial)" if self._quick else study.title
         return Page(title, study.source, chapters, notices=notices, listings=listings)
+
+
+def _film(name: str, run: Run) -> Panel:
+    experiment = Stored(run).experiment()
+    evaluator = Evaluator(experiment)
+    evaluator.policy.load(finished.weights(run).learner.policy_weights)
+    with torch_threads(1):
+        content = film(experiment, evaluator, Path("film.gif"))
+    return Panel(address("image/gif", content), f"A film of {name}", name)
 
 
 def _costs(findings: Findings) -> Table:

@@ -36,6 +36,7 @@ class TaskFacts:
     spec: TaskSpec
     offline: bool = False  # training is on `task.dataset`
     success_radius: float | None = None  # in the goals' units, if the task has one
+    by_contact: bool = False  # random actions seldom move the achieved goal, as with an object
 
     def unless_exploring(self, *keys: str) -> dict[str, str]:
         """These keys of exploration noise as idle ones, if no episode of training adds any."""

@@ -19,7 +19,7 @@ def known() -> dict[str, type[Controller]]:
     return dict(sorted(found.items(), key=lambda item: -item[1].priority))
 
 
-def choose(name: str, spec: TaskSpec) -> str:
+def choose(name: str, spec: TaskSpec, by_contact: bool = False) -> str:
     """The name itself, or the one that `auto` stands for. Refuses one that cannot act here."""
     if name != "auto" and name not in known():
         raise InputError(f"agent.controller is one of auto, {', '.join(known())}, not {name!r}.")
@@ -34,4 +34,12 @@ def choose(name: str, spec: TaskSpec) -> str:
             f"agent.controller={name} needs {known()[name].objection(spec)}. "
             f"This task suits {' and '.join(suited)}."
         )
-    return suited[0] if name == "auto" else name
+    if name != "auto":
+        return name
+    if fitting := [each for each in suited if known()[each].by_contact == by_contact]:
+        return fitting[0]
+    raise InputError(
+        "Random actions seldom move this task's achieved goal, as with an object. cqm moves "
+        "objects only from states, with continuous actions. Use method=sac, or set "
+        f"agent.controller={suited[0]} if the goal is a place of the body itself."
+    )

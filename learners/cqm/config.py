@@ -14,6 +14,7 @@ LOW_LEVEL_KEYS = frozenset({"low_level_hidden", "low_level_learning_rate", "low_
 CONTROLLER_KEYS = LOW_LEVEL_KEYS | {
     *("support_weight", "coarseness", "lookahead"),
     *("ground_weight", "subgoal_steps", "noise_correlation"),
+    *("goal_radius", "subgoals", "rest"),
 }
 """Those that not every controller reads."""
 
@@ -54,15 +55,15 @@ class CQMConfig:
     )
     controller: str = option(
         "auto",
-        "How the agent acts on the distance: `greedy`, `heading` or `subgoal`. `auto` takes the "
-        "one that suits the task.",
+        "How the agent acts on the distance: `greedy`, `heading`, `subgoal` or `actor`. `auto` "
+        "takes the one that suits the task.",
     )
     hidden: tuple[int, ...] = option((128, 128), "Units in each layer of the distance's network.")
     contrast_temperature: float = option(5.0, "Of the InfoNCE loss, in moves.", gt=0)
     pair_discount: float | None = option(
         None,
         "A state k steps later is drawn in proportion to this to the power k. Unset: 0.9 for "
-        "`greedy`, 1 − 1/`subgoal_steps` for `heading`, and 0.85 for `subgoal`.",
+        "`greedy`, 1 − 1/`subgoal_steps` for `heading`, 0.85 for `subgoal`, and 0.97 for `actor`.",
         gt=0,
         lt=1,
     )
@@ -74,13 +75,13 @@ class CQMConfig:
     )
     noise_correlation: float | None = option(
         None,
-        "Of exploration, from step to step. Unset: 0.97 for `heading`, 0.9 for `subgoal`, and "
-        "otherwise 0.95.",
+        "Of exploration, from step to step. Unset: 0.97 for `heading`, 0.9 for `subgoal`, 0.8 for "
+        "`actor`, and otherwise 0.95.",
         ge=0,
         le=1,
     )
     ground_weight: float = option(
-        20.0, "`heading`, `subgoal`: of the loss that learns where replay has been.", ge=0
+        20.0, "All but `greedy`: of the loss that learns where replay has been.", ge=0
     )
     subgoal_steps: int | None = option(
         None,
@@ -91,22 +92,30 @@ class CQMConfig:
     )
     low_level_hidden: tuple[int, ...] | None = option(
         None,
-        "Units in each layer of a low-level policy. Unset: [96, 96] for `subgoal`, and otherwise "
-        "[128, 128].",
+        "Units in each layer of a low-level policy. Unset: [96, 96] for `subgoal`, "
+        "[128, 128, 128] for `actor`, and otherwise [128, 128].",
     )
     low_level_learning_rate: float | None = option(
         None,
         "Adam's rate for a low-level policy. Unset: two thirds of `learning_rate`, or one third "
-        "for `sac` under `pa-cqm`.",
+        "for `actor`, and for `sac` under `pa-cqm`.",
         gt=0,
     )
     low_level_discount: float | None = option(
         None,
-        "Of a low-level policy's rewards. Unset: 0.96 for `heading`, 0.93 for `subgoal`, and 0.95 "
-        "for `sac` under `pa-cqm`.",
+        "Of a low-level policy's rewards. Unset: 0.96 for `heading` and `actor`, 0.93 for "
+        "`subgoal`, and 0.95 for `sac` under `pa-cqm`.",
         ge=0,
         lt=1,
     )
+    goal_radius: float | None = option(
+        None,
+        "`actor`, `heading`: within which the agent counts itself at its goal, in the goal's "
+        "units. The default is half the task's radius of success, if it has one.",
+        gt=0,
+    )
+    subgoals: bool = option(True, "`actor`: follow the distance. Off: head straight for far goals.")
+    rest: bool = option(True, "`greedy`, `heading`: stop at the goal. Off: keep full speed there.")
 
     def __post_init__(self) -> None:
         if self.batch_size % SHARE:

@@ -46,14 +46,20 @@ class CQM(Method[CQMConfig]):
 
     @classmethod
     def derived_keys(cls, config: CQMConfig, facts: TaskFacts) -> dict[str, Any]:
-        derived: dict[str, Any] = {"controller": choose(config.controller, facts.spec)}
+        derived: dict[str, Any] = {
+            "controller": choose(config.controller, facts.spec, facts.by_contact)
+        }
+        if facts.success_radius:  # so that an object which is left at its edge is well inside
+            derived["goal_radius"] = facts.success_radius / 2
         return derived | ({"support_weight": _OFFLINE_SUPPORT_WEIGHT} if facts.offline else {})
 
     @classmethod
     def idle_keys(cls, config: CQMConfig, facts: TaskFacts) -> dict[str, str]:
-        name = choose(config.controller, facts.spec)
+        name = choose(config.controller, facts.spec, facts.by_contact)
         unread = CONTROLLER_KEYS - known()[name].keys(facts.spec)
         idle = dict.fromkeys(unread, f"the {name} controller does not use it on this task")
+        if not config.rest and "rest" not in idle:
+            idle.setdefault("goal_radius", "agent.rest is false")
         if not config.contrast_weight:
             idle["contrast_temperature"] = "agent.contrast_weight is 0"
         if not config.trap_weight:

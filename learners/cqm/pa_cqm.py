@@ -35,7 +35,11 @@ _SAC_KEYS = LOW_LEVEL_KEYS | {"batch_size", "learning_rate", "noise_correlation"
 
 def _on_latents(config: PACQMConfig, spec: TaskSpec) -> TaskSpec:
     latents = replace(spec, observation_shape=(config.latent_size,), goal_shape=None, pixels=False)
-    return replace(latents, interface=Interface(), fine_goals=False)  # `PictureAgent` homes in
+    return replace(latents, interface=Interface())
+
+
+def _facts_on_latents(config: PACQMConfig, facts: TaskFacts) -> TaskFacts:
+    return TaskFacts(_on_latents(config, facts.spec), facts.offline)
 
 
 def _encoder(config: PACQMConfig, spec: TaskSpec) -> KeypointEncoder:
@@ -111,15 +115,16 @@ class PACQM(Method[PACQMConfig]):
             size = max(facts.spec.pose_size, facts.spec.action_size)
             derived = {"latent_size": size, "keypoints": size}
         if config.quasimetric:
-            seen = replace(facts, spec=_on_latents(config, facts.spec))
+            seen = _facts_on_latents(config, facts)
             derived |= cls.OnLatents.derived_keys(config, seen)
         return derived
 
     @classmethod
     def idle_keys(cls, config: PACQMConfig, facts: TaskFacts) -> dict[str, str]:
         if config.quasimetric:
-            seen = replace(facts, spec=_on_latents(config, facts.spec))
+            seen = _facts_on_latents(config, facts)
             idle = cls.OnLatents.idle_keys(config, seen)
+            idle["rest"] = "pa-cqm always slows down at its goal"
         else:
             unread = {field.name for field in fields(cls.OnLatents.Config)} - _SAC_KEYS
             idle = dict.fromkeys(unread, "agent.quasimetric is false")
@@ -138,7 +143,7 @@ class PACQM(Method[PACQMConfig]):
     def _inner(cls, config: PACQMConfig, spec: TaskSpec) -> tuple[type[Method[Any]], Any, TaskSpec]:
         """The method for states that acts on latents, its config, and the task as it sees it."""
         if config.quasimetric:
-            return cls.OnLatents, config, _on_latents(config, spec)
+            return cls.OnLatents, replace(config, rest=False), _on_latents(config, spec)
         return SAC, low_level_config(config, _SAC), _on_latents(config, spec)
 
     @classmethod

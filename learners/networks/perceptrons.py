@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from farreach.core.task import Array
 
+_MANY_COLUMNS = 32
+
 
 class Perceptrons(nn.Module):
     """Several networks of one shape on one input, a batched product for each layer."""
@@ -35,6 +37,8 @@ class Perceptrons(nn.Module):
         )
         for weight, bias in hidden:
             values = torch.baddbmm(bias, values, weight).relu_()
+        if last.shape[2] >= _MANY_COLUMNS:
+            return torch.baddbmm(last_bias, values, last)
         # On a CPU, a product with few columns takes up to seven times as long as its transpose.
         turned = (each.transpose(1, 2) for each in (last_bias, last, values))
         return torch.baddbmm(*turned).transpose(1, 2)

@@ -23,7 +23,7 @@ def from_text(tmp_path):
     return loaded
 
 
-NEED_INPUT = {"dataset", "ogbench", "gym", "gym-pictures", "scene"}
+NEED_INPUT = {"dataset", "ogbench", "gym", "gym-objects", "gym-pictures", "scene"}
 
 
 @pytest.mark.parametrize("preset", sorted(PRESETS.keys() - NEED_INPUT))

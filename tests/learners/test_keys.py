@@ -127,7 +127,7 @@ def test_an_idle_key_may_be_given_its_default():
 
 def test_a_sparse_reward_takes_the_tasks_radius_unless_one_is_given():
     sparse = {"agent.reward": "sparse"}
-    assert agent_of("reach-state", sparse).goal_radius == 0.03
+    assert agent_of("reach-state", sparse).goal_radius == pytest.approx(0.4)  # 4 cm, in dm
     assert agent_of("reach-state", sparse | {"agent.goal_radius": 0.5}).goal_radius == 0.5
 
 

@@ -40,6 +40,17 @@ def test_horizon_sets_the_papers_values_beside_ours_and_plots_eta(monkeypatch, t
     assert "budget.updates=4" in page
 
 
+@pytest.mark.slow
+def test_objects_has_a_film_and_the_share_of_the_error_that_is_left(monkeypatch, tmp_path):
+    monkeypatch.delitem(TINY, "task.time_limit")
+    rows, page = reproduced(monkeypatch, tmp_path, "objects", "push")
+    error, idle, share = (
+        rows[key, None]["value"] for key in ("error", "idle_error", "error_share")
+    )
+    assert share == pytest.approx(error / idle, rel=0.01)
+    assert 'src="data:image/gif' in page
+
+
 def test_bellman_follows_the_error_through_training(monkeypatch, tmp_path):
     rows, page = reproduced(monkeypatch, tmp_path, "bellman", "crl-l2")
     assert [at for metric, at in rows if metric == "bellman_error"] == [2, 4]

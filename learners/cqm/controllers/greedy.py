@@ -61,7 +61,7 @@ class Greedy(Controller):
         self.support = Support(size) if config.support_weight else None
         codes = self.dynamics.features.size
         self.hazard = Hazard(codes, spec.action_size, spec.discrete) if spec.fails else None
-        lands = spec.fine_goals and not spec.discrete and not config.lookahead
+        lands = config.rest and not spec.discrete
         self.inverse = InverseDynamics(size, spec.action_size) if lands else None
 
     @classmethod
@@ -74,7 +74,7 @@ class Greedy(Controller):
 
     @classmethod
     def keys(cls, spec: TaskSpec) -> set[str]:
-        continuous = [] if spec.discrete else ["lookahead", "noise_correlation"]
+        continuous = [] if spec.discrete else ["lookahead", "noise_correlation", "rest"]
         return {"support_weight", "coarseness", *continuous}
 
     @classmethod
@@ -103,17 +103,7 @@ class Greedy(Controller):
     def act(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
         if self.spec.discrete:
             return self._costs(states, cost).argmin(dim=1)
-        if self.config.lookahead:
-            return self._survey(states, cost)
-        path = self._held(states, self.choices, _HOLDS[-1])
-        ends = torch.stack([path[hold - 1] for hold in _HOLDS])
-        distances = self.penalised(cost(ends), ends)
-        costs = [each + _DELAY_COST * hold for each, hold in zip(distances, _HOLDS, strict=True)]
-        if self.hazard is not None:  # the greatest on the way, so that no hold leaps over one
-            risks = [self._risks(at, self.choices) for at in (states[:, None], *path[:-1])]
-            worst = list(itertools.accumulate(risks, torch.maximum))
-            costs = [each + worst[hold - 1] for each, hold in zip(costs, _HOLDS, strict=True)]
-        best = self.choices[torch.stack(costs).amin(dim=0).argmin(dim=1)]
+        best = (self._survey if self.config.lookahead else self._corner)(states, cost)
         return self._landed(best, states, goals, cost) if self.inverse else best
 
     def logits(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
@@ -157,6 +147,17 @@ class Greedy(Controller):
         for _ in range(steps):
             path.append(self.dynamics(path[-1], actions))
         return path[1:]
+
+    def _corner(self, states: Tensor, cost: Cost) -> Tensor:
+        path = self._held(states, self.choices, _HOLDS[-1])
+        ends = torch.stack([path[hold - 1] for hold in _HOLDS])
+        distances = self.penalised(cost(ends), ends)
+        costs = [each + _DELAY_COST * hold for each, hold in zip(distances, _HOLDS, strict=True)]
+        if self.hazard is not None:  # the greatest on the way, so that no hold leaps over one
+            risks = [self._risks(at, self.choices) for at in (states[:, None], *path[:-1])]
+            worst = list(itertools.accumulate(risks, torch.maximum))
+            costs = [each + worst[hold - 1] for each, hold in zip(costs, _HOLDS, strict=True)]
+        return self.choices[torch.stack(costs).amin(dim=0).argmin(dim=1)]
 
     def _survey(self, states: Tensor, cost: Cost) -> Tensor:
         """The direction that ends nearest, with the mean penalty of the states on the way."""

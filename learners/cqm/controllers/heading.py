@@ -1,7 +1,7 @@
 """`heading`: a body with legs walks the way in which the distance falls fastest. See docs/ant.md.
 
 Its points are places on the floor. A goal's coordinates reach neither the heading nor the low-level
-policy, but through the distance.
+policy, but through the distance. They tell only that the body has arrived.
 """
 
 import itertools
@@ -32,6 +32,7 @@ _LOW_LEVEL = SoftControlConfig(
 )
 _ENTROPY = -0.2  # for each joint; with less the walk is brittle, and falls more often
 _VEER = 0.6  # radians by which exploration strays from the heading, as a standard deviation
+_ARRIVAL = 0.25  # moves, if the task has no radius of success
 _SWAY = 0.3  # radians between a step's heading in hindsight and where the body then went
 _FIELDS: tuple[Field, ...] = (
     *("observation", "action", "next_observation", "terminated"),
@@ -55,6 +56,10 @@ class Heading(GoalSpaceController):
     def objection(cls, spec: TaskSpec) -> str | None:
         return None if spec.legs else "a body with legs, as the tasks ant and ant-maze have"
 
+    @classmethod
+    def keys(cls, spec: TaskSpec) -> set[str]:
+        return super().keys(spec) | {"rest", "goal_radius"}
+
     def trainer(self, context: Context) -> "HeadingTrainer":
         return HeadingTrainer(self, context)
 
@@ -64,7 +69,11 @@ class Heading(GoalSpaceController):
         return torch.atan2(y, x)
 
     def act(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
-        return self.low_level.walk(states, unit(self.bearings(states[:, :2], cost)))
+        actions = self.low_level.walk(states, unit(self.bearings(states[:, :2], cost)))
+        if not self.config.rest:
+            return actions
+        radius = self.config.goal_radius or _ARRIVAL * self.subgoal_distance
+        return actions * ((goals - states[:, :2]).square().sum(dim=1, keepdim=True) > radius**2)
 
     def explore(self, goals: Tensor, cost: Cost, rng: np.random.Generator) -> Behaviour:
         """The probes cost as much as the physics, so they are made only once a move."""

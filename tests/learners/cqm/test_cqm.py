@@ -52,6 +52,15 @@ def test_the_way_back_through_a_one_way_door_is_longer_and_is_taken(run):
     assert policy.act([before, behind], [behind, before])[:, 0].tolist() == [1, 1]
 
 
+@pytest.mark.slow
+def test_it_comes_to_rest_at_its_goal(run):
+    last, ever = run.evaluation["last_step_bins"], run.evaluation["bins"]
+    assert sum(each["successes"] for each in last) >= 0.97 * sum(at["successes"] for at in ever)
+    places = [(1, 1), (2.5, 3), (5, 2)]
+    assert np.abs(farreach.load(run.path).act(places, places)).max() < 0.15
+    assert "At the last step" in run.report_path.read_text()
+
+
 STATES = TaskSpec((2,), None, False, 2, 40)
 
 
@@ -76,7 +85,7 @@ def test_auto_takes_the_controller_that_suits_the_task(change, chosen):
         ("greedy", {"goal_shape": (1,)}, "one state vector. This task suits subgoal"),
         ("greedy", {"action_size": 8}, "at most 4 continuous"),
         ("heading", {}, "a body with legs"),
-        ("gready", {}, "one of auto, heading, greedy, subgoal, not 'gready'"),
+        ("gready", {}, "one of auto, heading, greedy, subgoal, actor, not 'gready'"),
     ],
 )
 def test_a_controller_that_cannot_act_on_the_task_is_refused(controller, change, message):

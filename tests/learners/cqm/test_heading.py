@@ -228,5 +228,4 @@ def test_the_ant_learns_to_walk_towards_goals(tmp_path, no_report):
     for _ in range(200):
         view = simulation.step(policy.act(view.observation, goals))
         nearest = np.minimum(nearest, np.linalg.norm(view.achieved - goals, axis=1))
-    print(np.median(nearest / before))
     assert np.median(nearest / before) < 0.5

@@ -1,0 +1,14 @@
+# cqm pushes a puck round a wall: trained within 0.1 m, tested to 1 m
+method: cqm
+task:
+  name: push-far
+budget:
+  updates: 8000
+  steps_per_update: 48
+  warmup_steps: 12800
+actors:
+  simulations: 32
+replay:
+  capacity: 500000
+evaluation:
+  interim: 3
