@@ -32,6 +32,9 @@ class SceneConfig:
     goal_site: str | None = option(None, "The site that must come to its place in the goal.")
     goal_body: str | None = option(None, "A body, in place of a site.")
     success_radius: float = option(0.05, "How near that place is a success, in metres.", gt=0)
+    train_radius: float | None = option(
+        None, "Train on goals within this many metres, and evaluate in bins beyond it.", gt=0
+    )
     keyframe: str | None = option(
         None, "The name or number of the state that starts vary. Unset: the scene as written."
     )
@@ -42,7 +45,7 @@ class SceneConfig:
     held_goals: bool = option(
         True, "A goal is a pose in which the scene can stay. False takes each as it is drawn."
     )
-    episode_steps: int = option(50, "Actions in an episode.", ge=1, le=100_000)
+    episode_steps: int = option(50, "Actions in a training episode.", ge=1, le=100_000)
     action_repeat: int = option(10, "MuJoCo steps for which an action is held.", ge=1, le=10_000)
     action_scale: float = option(
         1.0, "What a full action is, as a share of half an actuator's `ctrlrange`.", gt=0, le=1
@@ -52,6 +55,9 @@ class SceneConfig:
     )
     observation: Literal["pixels", "state"] = option(
         "pixels", "`state` gives the joints in place of pictures, and has no camera or domains."
+    )
+    observed_sites: tuple[str, ...] = option(
+        (), "Sites whose places join a state observation, such as the tool that pushes an object."
     )
     camera: str | None = option(None, "One of the scene's cameras. Unset: its first.")
     camera_position: Point | None = option(None, "Places a camera here instead, as `[x, y, z]`.")
@@ -68,6 +74,8 @@ class SceneConfig:
     def __post_init__(self) -> None:
         if self.goal_site is not None and self.goal_body is not None:
             raise ValueError("give goal_site or goal_body, and not both")
+        if self.train_radius is not None and self.train_radius <= self.success_radius:
+            raise ValueError("train_radius must be above success_radius, or no goal is within it")
         if self.camera is not None and self.camera_position is not None:
             raise ValueError("give camera or camera_position, and not both")
         if self.camera_position == self.camera_target:

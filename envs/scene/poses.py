@@ -1,6 +1,7 @@
 """Draws a scene's starts and goals, as poses."""
 
 from collections import Counter
+from contextlib import suppress
 
 import mujoco
 import numpy as np
@@ -18,6 +19,8 @@ from farreach.envs.scene.statics import Statics
 _OVERLAP = 0.002  # m by which geoms may overlap more than they do in the pose that is varied
 _PATIENCE = 2000  # draws in a row that may be refused
 _TRIALS = 60  # goals, of which most must be held if their ranges are the user's
+_PULLS = 3  # tries to bring a goal within a distance, since points do not move in step with joints
+_NEAR_FOUND, _NEAR_DRAWS = 20, 500  # with fewer near goals, `_PATIENCE` might run out in training
 _OVERLAPPING = (
     "Geoms overlap in nearly all of the poses that task.starts and task.goals give. "
     "Narrow those ranges."
@@ -58,18 +61,19 @@ class Poses:
         faults: Counter[str] = Counter()
         for _ in range(_PATIENCE):
             try:
-                start, here, goal = self._draw(rng)
+                start, goal, distance = self._draw(rng, low, high)
             except _Unfit as fault:
                 faults[str(fault)] += 1
                 continue
-            if low < (distance := float(np.linalg.norm(self._puppet.point(goal) - here))) <= high:
+            if low < distance <= high:
                 return start, goal, distance
         if faults.total() > _PATIENCE / 2:
             raise InputError(faults.most_common(1)[0][0])
         self._require_ranges()
         raise InputError(
             f"Hardly any goal is more than {low:g} m from its start. Let task.goals vary the "
-            "joints that move the goal's site or body, or lower task.success_radius."
+            "joints that move the goal's site or body, such as an object's free joint, or lower "
+            "task.success_radius."
         )
 
     def require_held(self, rng: np.random.Generator) -> None:
@@ -88,6 +92,19 @@ class Poses:
             if 2 * faults.total() > _TRIALS:
                 raise InputError(faults.most_common(1)[0][0])
 
+    def require_near(self, rng: np.random.Generator, low: float, high: float) -> None:
+        found = 0
+        for _ in range(_NEAR_DRAWS):
+            with suppress(_Unfit):
+                found += low < self._draw(rng, low, high)[2] <= high
+            if found == _NEAR_FOUND:
+                return
+        raise InputError(
+            f"task.train_radius: only {found} of {_NEAR_DRAWS} goals could be put between {low:g} "
+            f"and {high:g} m from their starts. Raise it, or let the ranges of task.starts and "
+            "task.goals overlap."
+        )
+
     def require_sound(self) -> None:
         """Refuses a scene whose goals or actions would silently leave out what it can do."""
         self._require_ranges()
@@ -98,15 +115,37 @@ class Poses:
         for joint in self._endless:
             raise ranges.without_range(self._puppet.model, joint)
 
-    def _draw(self, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        """A start, its point, and a goal."""
+    def _draw(
+        self, rng: np.random.Generator, low: float = 0, high: float = np.inf
+    ) -> tuple[Array, Array, float]:
+        """A start, a goal and their distance, which is often but not always in (low, high]."""
         drawn = self._starts.varied(self.rest, rng)
         start = self._taken(self.rest, self._linkage.carrying(drawn), self._starts, "task.starts")
         here, crowded = self._puppet.point(start), self._crowded(start)
         goal = self._taken(start, self._goals.varied(start, rng), self._goals, "task.goals")
+        if self._config.train_radius and self._away(goal, here) > high:
+            goal = self._pulled(start, here, goal, rng.uniform(low, high), high)
         if crowded or self._crowded(goal):
             raise _Unfit(_OVERLAPPING)
-        return start, here, self._held(goal) if self._config.held_goals else goal
+        goal = self._held(goal) if self._config.held_goals else goal
+        return start, goal, self._away(goal, here)
+
+    def _away(self, pose: Array, point: Array) -> float:
+        return float(np.linalg.norm(self._puppet.point(pose) - point))
+
+    def _pulled(self, start: Array, here: Array, far: Array, aim: float, most: float) -> Array:
+        """A goal on the way from `start` to `far`, about `aim` from `here`.
+
+        Among the poses of an arm, near ones are too rare to wait for.
+        """
+        goal, share = far, 1.0
+        for _ in range(_PULLS):
+            if (distance := self._away(goal, here)) <= most:
+                break
+            share *= aim / distance
+            nearer = self._goals.between(start, far, share)
+            goal = self._taken(start, nearer, self._goals, "task.goals")
+        return goal
 
     def _crowded(self, pose: Array) -> bool:
         return self._puppet.overlap(pose) > self._allowed_overlap

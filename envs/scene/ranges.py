@@ -38,6 +38,13 @@ class Range:
                 spanned: Array = value @ self.axes
                 return spanned
 
+    def nearest(self, value: Array) -> Array:
+        """For a value that the joint can take."""
+        kept: Array = (
+            value.clip(self.low, self.high) if self.axes is None else self.axes @ value @ self.axes
+        )
+        return kept
+
 
 class Ranges:
     def __init__(self, model: mujoco.MjModel, ranges: Sequence[Range]) -> None:
@@ -51,26 +58,41 @@ class Ranges:
             self.chart_size += len(each.low) * (2 if kind in (_HINGE, _BALL) else 1)
 
     def varied(self, pose: Array, rng: np.random.Generator) -> Array:
-        varied, model = pose.copy(), self._model
-        for each in self._ranges:
-            value, first = each.draw(rng), model.jnt_qposadr[each.joint]
-            if model.jnt_type[each.joint] == _BALL:
-                turn, value = value, np.array([1.0, 0, 0, 0])
-                mujoco.mju_quatIntegrate(value, turn, 1)
-            varied[first : first + len(value)] = value
-        return varied
+        return self._written(pose, [each.draw(rng) for each in self._ranges])
+
+    def between(self, start: Array, goal: Array, share: float) -> Array:
+        """`start` with these joints moved a share of the way to `goal`, and into their ranges."""
+        values = [
+            each.nearest((1 - share) * self._read(start, each) + share * self._read(goal, each))
+            for each in self._ranges
+        ]
+        return self._written(start, values)
 
     def departed(self, pose: Array) -> int | None:
         """A joint that is outside its range in this pose."""
         for each in self._ranges:
-            value = pose[self._model.jnt_qposadr[each.joint] :]
-            if self._model.jnt_type[each.joint] == _BALL:
-                turn, value = value[:4], np.empty(3)
-                mujoco.mju_quat2Vel(value, turn, 1)
-            value = value[: len(each.low)]
+            value = self._read(pose, each)[: len(each.low)]
             if (value < each.low - _ROUNDING).any() or (value > each.high + _ROUNDING).any():
                 return each.joint
         return None
+
+    def _read(self, pose: Array, each: Range) -> Array:
+        value = pose[self._model.jnt_qposadr[each.joint] :]
+        if self._model.jnt_type[each.joint] != _BALL:
+            return value[: len(each.low)]
+        turn = np.empty(3)
+        mujoco.mju_quat2Vel(turn, value[:4], 1)
+        return turn
+
+    def _written(self, pose: Array, values: Sequence[Array]) -> Array:
+        written, model = pose.copy(), self._model
+        for each, value in zip(self._ranges, values, strict=True):
+            own, first = value, model.jnt_qposadr[each.joint]
+            if model.jnt_type[each.joint] == _BALL:
+                own = np.array([1.0, 0, 0, 0])
+                mujoco.mju_quatIntegrate(own, value, 1)
+            written[first : first + len(own)] = own
+        return written
 
 
 def given(model: mujoco.MjModel, ranges: Sequence[JointRange], key: str) -> Ranges:

@@ -27,6 +27,7 @@ class Rig:
     motors: Motors
     starts: Starts
     action_repeat: int
+    sites: list[int]  # whose places a state observation has
 
 
 class SceneSimulation:
@@ -40,7 +41,7 @@ class SceneSimulation:
         persistent = model.opt.enableflags & _REMEMBERING or model.nplugin or model.flex_ipc.any()
         self._batch = GuardedBatch(model, count, nthread=1, persistent=bool(persistent))
         # A field is filled only by calls made after it is bound.
-        for field in camera.FIELDS if camera else ():
+        for field in camera.FIELDS if camera else ("site_xpos",):
             self._batch.bind(field)
         self._points = self._batch.bind(rig.puppet.field)[:, rig.puppet.row]
         endless = (model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE) & (model.jnt_limited == 0)
@@ -97,5 +98,7 @@ class SceneSimulation:
         batch = self._batch
         turns, targets = batch.qpos[:, self._turns], batch.ctrl[:, self._rig.motors.relative]
         positions = np.delete(batch.qpos, self._turns, axis=1), np.cos(turns), np.sin(turns)
+        sites = batch.site_xpos[:, self._rig.sites].swapaxes(0, 1)
         columns = [self._points, *positions, batch.qvel, batch.act, targets]
+        columns += [*sites, *(sites - self._points)]
         return np.concatenate(columns, axis=1, dtype=np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from farreach.core.errors import InputError
 from farreach.core.streams import stream
-from farreach.core.task import Pairs, Scoring, TaskSpec
+from farreach.core.task import Array, Pairs, Scoring, TaskSpec
 from farreach.envs.domains import built_in
 from farreach.envs.domains.choice import choose
 from farreach.envs.domains.domain import Domain
@@ -15,6 +15,7 @@ from farreach.envs.rendering import backend
 from farreach.envs.scene import archive, filming
 from farreach.envs.scene.config import SceneConfig
 from farreach.envs.scene.motors import Motors
+from farreach.envs.scene.names import find
 from farreach.envs.scene.poses import Poses
 from farreach.envs.scene.puppet import Puppet
 from farreach.envs.scene.simulation import Rig, SceneSimulation
@@ -22,6 +23,7 @@ from farreach.envs.scene.starts import Starts
 
 _SURVEY = 300  # pairs, the farthest of which ends the last bin
 _BINS = 3
+_FAR_SHARE = 0.03  # of those pairs, that must lie beyond an edge for a bin to begin there
 
 
 class SceneTask:
@@ -37,7 +39,11 @@ class SceneTask:
         motors, puppet = Motors(model, config), Puppet(model, config)
         self._poses = poses = Poses(puppet, motors, config)
         starts = Starts(puppet, motors, poses.statics, poses.rest)
-        self._rig = Rig(model, puppet, motors, starts, config.action_repeat)
+        sites = [find(model, "site", name, "task.observed_sites") for name in config.observed_sites]
+        self._config, self._rig = (
+            config,
+            Rig(model, puppet, motors, starts, config.action_repeat, sites),
+        )
         self._domains: tuple[Domain, ...] = ()
         if config.observation == "pixels":
             ours = (*built_in.TRAIN, *built_in.VALIDATION, *built_in.UNSEEN)
@@ -48,14 +54,14 @@ class SceneTask:
             for domain in config.domains:  # a bad image is refused here, and not in a worker
                 self._camera(domain)
             backend()
-        self._steps, radius = config.episode_steps, config.success_radius
+        radius, near = config.success_radius, config.train_radius
         poses.require_held(stream(0, "held goals"))
         survey = self.evaluation_pairs(stream(0, "survey"), _SURVEY, radius, np.inf)
-        farthest = survey.distance.max()
-        digits = 2 - int(np.floor(np.log10(farthest - radius)))
-        edges = np.linspace(radius, farthest, _BINS + 1)[1:].round(digits)
+        edges = _doubling(near, survey.distance) if near else _even(radius, survey.distance.max())
+        if near:
+            poses.require_near(stream(0, "near goals"), radius, near)
         labels = tuple(domain.label for domain in self._domains)
-        self.scoring = Scoring("m", radius, (radius, *edges.tolist()), None, False, labels)
+        self.scoring = Scoring("m", radius, (radius, *edges), near, False, labels)
         view = self.simulate(1).reset(self.training_pairs(stream(0, "survey"), 1), 0)
         self.spec = TaskSpec(
             observation_shape=view.observation.shape[1:],
@@ -68,6 +74,11 @@ class SceneTask:
         )
 
     def require_sound(self) -> None:
+        if self._rig.sites and self.spec.pixels:
+            raise InputError(
+                "task.observed_sites has no effect on pictures. Remove it, or set "
+                "task.observation=state."
+            )
         self._poses.require_sound()
 
     def simulate(self, count: int, domain: int = 0) -> SceneSimulation:
@@ -75,11 +86,35 @@ class SceneTask:
         return SceneSimulation(self._rig, count, camera)
 
     def training_pairs(self, rng: np.random.Generator, count: int) -> Pairs:
-        return self.evaluation_pairs(rng, count, self.scoring.edges[0], self.scoring.edges[-1])
+        edges = self.scoring.edges
+        return self.evaluation_pairs(rng, count, edges[0], self._config.train_radius or edges[-1])
 
     def evaluation_pairs(
         self, rng: np.random.Generator, count: int, low: float, high: float
     ) -> Pairs:
         drawn = [self._poses.pair(rng, low, high) for _ in range(count)]
         starts, goals, distances = map(np.array, zip(*drawn, strict=True))
-        return Pairs(starts, goals, distances, np.full(count, self._steps))
+        # A goal beyond the training radius is given as much more time as it is farther.
+        farther = np.maximum(distances / (self._config.train_radius or np.inf), 1)
+        limits = np.ceil(self._config.episode_steps * farther).astype(int)
+        return Pairs(starts, goals, distances, limits)
+
+
+def _even(least: float, most: float) -> list[float]:
+    """The upper edges of bins of one width."""
+    digits = 2 - int(np.floor(np.log10(most - least)))
+    edges: list[float] = np.linspace(least, most, _BINS + 1)[1:].round(digits).tolist()
+    return edges
+
+
+def _doubling(radius: float, distances: Array) -> list[float]:
+    """The upper edges of a bin within the training radius, and of those that the scene can fill."""
+    edges, far = [radius], np.quantile(distances, 1 - _FAR_SHARE)
+    if far <= radius:
+        raise InputError(
+            f"task.train_radius is {radius:g} m, and nearly all goals are within {far:.3g} m, so "
+            "none would be left to test beyond it. Lower it, or widen task.goals."
+        )
+    while edges[-1] < far:
+        edges.append(2 * edges[-1])
+    return edges

@@ -26,6 +26,10 @@ agent:
   batch_size: 128
   noise_correlation: 0.8
 by_method:
+  cqm:
+    task: {observation: state}
+    budget: {updates: 6000, steps_per_update: 32, warmup_steps: 12800}
+    replay: {capacity: 500000}
   sac:
     task: {observation: state}
     budget: {updates: 4000, steps_per_update: 8, warmup_steps: 6400}
