@@ -26,6 +26,7 @@ ARM = """<mujoco>
 STARTS = [between("shoulder", [0, -1, -1], [0, 1, 1]), between("elbow", -2, 2)]
 
 
+@pytest.mark.slow
 def test_training_goals_are_near_and_each_bin_beyond_is_filled_and_given_time(tmp_path):
     task = scene_task(tmp_path, ARM, starts=STARTS, success_radius=0.01, train_radius=0.05)
     assert task.scoring.train_radius == 0.05
