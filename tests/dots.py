@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import weakref
 
 import gymnasium
 import numpy as np
@@ -55,10 +56,15 @@ def space_of(value):
 class Dot(gymnasium.Env):
     """A point in a square. `units` and `origin` change only how its coordinates are told."""
 
+    alive, most = weakref.WeakSet(), 0
+
     def __init__(self, form="whole", units=(1, 1), origin=(0, 0), stride=0.1, **quirks):
         self.form, self.units, self.origin, self.stride = FORMS[form], units, origin, stride
         self.quirks, self.gain = quirks, 1 + next(_made) % 2 * quirks.get("unlike", 0)
         self.place = _shared if quirks.get("shared") else np.zeros(2)
+        self.ballast = np.ones(quirks.get("megabytes", 0) * 2**20, np.uint8)
+        Dot.alive.add(self)
+        Dot.most = max(Dot.most, len(Dot.alive))
         self.goal, self.speed, self.wind = np.zeros((3, 2))
         self.observation_space = space_of(self.observe())
         bound, dtype = quirks.get("bound", 1), np.dtype(quirks.get("dtype", "float32"))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -28,6 +29,8 @@ _HEAVY_BATCH = 4
 _SURVEY = 40  # resets by which the bins are chosen
 _PROBE_STEPS = 20
 _DRIFT_SHARE = 0.05  # of the median distance to a goal: allowed where a goal's radius is unknown
+# Large instances are shared by the tasks of a process, as an inline run's actor and evaluator have.
+_in_use = WeakValueDictionary[object, Stock]()
 
 
 def straight_line(achieved: Array, desired: Array, periods: tuple[float, ...] = ()) -> float:
@@ -55,11 +58,16 @@ class GymTask:
         self._make = make = maker(config.gym_id, inputs)
         makers = [partial(make, config.kwargs | each.kwargs) for each in self._domains]
         self._stocks = [Stock(self._name, each) for each in makers]
+        sources = [(repr(config), *inputs.items(), at) for at in range(len(makers))]
+        if interface and interface.heavy:
+            self._stocks = list(map(_in_use.setdefault, sources, self._stocks))
         own = distance_function(config.distance, inputs) if config.distance else None
         options = config.reset_options or ({},)
         with blamed(self._name, "failed in its first episodes"):
             actions, self._limit, reader = self._outline(0)
             interface = interface or measure(self._name, self._stocks[0], options, actions)
+            if interface.heavy:
+                _in_use.update(zip(sources, self._stocks, strict=True))
             if interface.observation and interface.goal:
                 reader = Reader(interface.observation, interface.goal)
             periods = reader.goal.period if any(reader.goal.period) else ()

@@ -1,5 +1,7 @@
 """Environments that tell one task in other forms and units, or that could break a run."""
 
+import gc
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -183,6 +185,14 @@ def test_dropped_episodes_are_counted_and_too_many_fail_the_run(tmp_path, caplog
     monkeypatch.setattr("farreach.deploy.training.plan.require_sound", lambda *_, **__: None)
     with pytest.raises(farreach.RunError, match="gave NaN"):
         farreach.train("gym", BRIEF | keys(nans=0.1), out=tmp_path / "many")
+
+
+@pytest.mark.slow
+def test_a_run_holds_four_instances_of_a_large_environment(tmp_path, no_report):
+    gc.collect()
+    dots.Dot.most = others = len(dots.Dot.alive)
+    farreach.train("gym", BRIEF | keys(megabytes=40) | {"evaluation.episodes": 12}, out=tmp_path)
+    assert dots.Dot.most - others == 4
 
 
 def test_a_policy_that_gives_nan_fails_its_evaluation():
