@@ -126,13 +126,19 @@ class Rink(gymnasium.Env):
           <worldbody><camera pos="0 0 3"/><geom type="plane" size="2 2 1" material="m"/>
             <body pos="0 0 .3"><joint type="slide" axis="1 0 0"/><joint type="slide" axis="0 1 0"/>
               <geom size=".2"/></body>{falling_boxes(pile)}</worldbody></mujoco>""")
-        self.data = mujoco.MjData(self.model)
-        self.camera = colour and MujocoRenderer(self.model, self.data, None, SIDE, SIDE, 50, 0)
+        self._data = mujoco.MjData(self.model)
+        self.camera = colour and MujocoRenderer(self.model, self._data, None, SIDE, SIDE, 50, 0)
         place = spaces.Box(-9, 9, (2,))
         seen = spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8) if colour else place
         self.observation_space = spaces.Dict(
             observation=seen, achieved_goal=place, desired_goal=place
         )
+
+    @property
+    def data(self):
+        if self._np_random is None:
+            raise ValueError("Call `reset` first, as OGBench's arms demand.")
+        return self._data
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)

@@ -52,12 +52,13 @@ class GymSimulation:
     def __init__(self, stock: Stock, count: int, spec: TaskSpec, rules: Rules) -> None:
         self._stock, self._spec, self._rules = stock, spec, rules
         self._envs = stock.lend(count)
-        self._physics = [getattr(each.env.unwrapped, "data", None) for each in self._envs]
 
     def reset(self, pairs: Pairs, seed: int) -> View:
         starts = zip(self._envs, pairs.start.tolist(), strict=True)
         begun = [self._begin(env, own_seed, turn) for env, (own_seed, turn) in starts]
         self._sights, self._goals = [sight for sight, _ in begun], [goal for _, goal in begun]
+        # Some environments make theirs only at a reset, or anew at each.
+        self._physics = [getattr(each.env.unwrapped, "data", None) for each in self._envs]
         self._divergences = list(map(divergences, self._physics))
         self._diverged = np.zeros(len(pairs), bool)
         verdicts = list(map(self._rules.judge, self._sights, self._goals))

@@ -29,8 +29,7 @@ class Motion:
     @cached_property
     def periods(self) -> NDArray[Any]:
         steps = np.where(self.stepped[:-1, None], np.diff(self.values, axis=0), np.nan)
-        spans = np.ptp(self.values, axis=0)
-        return np.array([_period(own, span) for own, span in zip(steps.T, spans, strict=True)])
+        return np.array(list(map(_period, steps.T, self.values.T)))
 
     @cached_property
     def paces(self) -> NDArray[Any]:
@@ -102,12 +101,12 @@ def sense_units(seen: Motion, known: NDArray[Any], least_goal_unit: float) -> ND
     return units
 
 
-def _period(steps: NDArray[Any], span: float) -> float:
+def _period(steps: NDArray[Any], values: NDArray[Any]) -> float:
     """0 unless the coordinate leaps only from one end of its range to the other, in mid-motion.
 
     `steps` is NaN between episodes.
     """
-    sizes = np.abs(steps)
+    sizes, span = np.abs(steps), float(np.ptp(values))
     leaps, small = sizes > 0.65 * span, (sizes > 0) & (sizes <= 0.35 * span)
     between = (sizes > 0.35 * span) & ~leaps
     if not leaps.any() or between.any() or small.sum() < 3 * leaps.sum():
@@ -119,6 +118,6 @@ def _period(steps: NDArray[Any], span: float) -> float:
     if span - sizes[leaps].min() > 1.5 * sizes[small].max():
         return 0.0
     found = max(span, float(np.median((sizes[leaps] + np.abs(before))[onward])))
-    return next(
-        (turn for turn in _TURNS if span <= 1.0001 * turn <= 1.05 * found <= 1.1 * turn), found
-    )
+    turn = next((at for at in _TURNS if span <= 1.0001 * at <= 1.05 * found <= 1.1 * at), found)
+    # A speed with one spike leaps too. An angle goes all the way round, or is of a usual unit.
+    return turn if turn in _TURNS[:2] or np.histogram(values, 8)[0].all() else 0.0
