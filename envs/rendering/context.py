@@ -112,4 +112,6 @@ def _open_with(name: str) -> _Context:
 def _free(handle: Any) -> None:
     """While PyOpenGL's modules still exist. The lock is kept, so that no thread draws after."""
     if _LOCK.acquire(timeout=5):
-        handle.free()
+        with suppress(Exception):  # dm_control may have ended the display, and so freed it
+            handle.free()
+        handle._context = None

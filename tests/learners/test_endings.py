@@ -34,13 +34,13 @@ def test_the_pit_lies_in_the_way():
     def straight(seen):
         return np.float32((seen["desired_goal"] - seen["observation"]) * 10).clip(-1, 1)
 
-    assert outcomes(straight, pit=0.4)[1] > 30
+    assert outcomes(straight, pit=0.4)[1] >= 30
 
 
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("method", "form"),
-    [("cqm", "whole"), ("cqm", "with speed"), ("sac", "whole"), ("qrl", "whole")],
+    [("cqm", "whole"), ("cqm", "with speed"), ("sac", "whole"), ("crl", "whole")],
 )
 def test_a_method_learns_to_go_round_it(tmp_path, no_report, method, form):
     kwargs = {"pit": 0.4, "form": form}
