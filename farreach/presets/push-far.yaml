@@ -3,7 +3,7 @@ method: cqm
 task:
   name: push-far
 budget:
-  updates: 8000
+  updates: 5000
   steps_per_update: 48
   warmup_steps: 12800
 actors:

@@ -98,7 +98,7 @@ class CQMConfig:
     low_level_learning_rate: float | None = option(
         None,
         "Adam's rate for a low-level policy. Unset: two thirds of `learning_rate`, or one third "
-        "for `actor`, and for `sac` under `pa-cqm`.",
+        "for `sac` under `pa-cqm`.",
         gt=0,
     )
     low_level_discount: float | None = option(

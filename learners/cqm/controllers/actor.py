@@ -32,9 +32,9 @@ from farreach.learners.sac.agent import SoftControlConfig
 
 _LOW_LEVEL = SoftControlConfig(
     hidden=(128, 128, 128),
-    learning_rate=1e-3,
+    learning_rate=2e-3,
     discount=0.96,
-    target_rate=0.01,
+    target_rate=0.03,
     noise_correlation=0.8,
 )
 _TURNS = 4  # updates of the actor-critic for each of the distance
