@@ -16,5 +16,7 @@ task:
     - {joint: puck, low: [0.3, -0.12, 0.02], high: [0.44, 0.12, 0.02]}
   observed_sites: [finger]
   action_repeat: 8
+budget:
+  updates: 3000
 evaluation:
   episodes: 50
