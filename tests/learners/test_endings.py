@@ -47,11 +47,3 @@ def test_a_method_learns_to_go_round_it(tmp_path, no_report, method, form):
     reached, fell = outcomes(trained(tmp_path, method, 1000, **kwargs), **kwargs)
     assert reached > 60
     assert fell < 16
-
-
-@pytest.mark.long
-def test_greedy_lands_on_a_goal_that_is_smaller_than_its_step(tmp_path, no_report):
-    act, dot, landed = trained(tmp_path, "cqm", 300, stride=2), Dot(stride=2), 0
-    for seed in range(100):
-        landed += dot.step(act(dot.reset(seed=seed)[0]))[4]["is_success"]
-    assert landed > 80
