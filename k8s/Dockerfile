@@ -4,15 +4,19 @@
 # PyTorch's CUDA wheels bring their own libraries, so both start from the same base.
 FROM python:3.11-slim-bookworm
 
-# EGL and Mesa render without a display. KubeRay's health probes call wget.
+# EGL and OSMesa render without a display, and a worker without a GPU takes the latter. Triton
+# compiles with gcc, against the base's Python headers. KubeRay's health probes call wget.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libopengl0 wget \
+        gcc libc6-dev libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri libopengl0 libosmesa6 wget \
     && rm -rf /var/lib/apt/lists/*
 
 # On a GPU node, NVIDIA's container toolkit then mounts the driver's EGL beside CUDA.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics
+# GKE mounts the driver here instead, and leaves it to the image to look.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib \
+    PATH="${PATH}:/usr/local/nvidia/bin"
 
 ARG TORCH=cpu
 # Into the system's Python: KubeRay may start Ray from a login shell, which resets PATH.

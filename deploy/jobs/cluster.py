@@ -2,17 +2,22 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from functools import partial
+from typing import Any, Literal, Protocol, TypeVar
 
 from farreach.core.errors import InputError
 
 OUT_KEY = "farreach/out"  # the run directory, in a Ray job's metadata or a RayJob's annotations
 MANAGED = {"app.kubernetes.io/managed-by": "farreach"}
+INSTANCE_KEY = "app.kubernetes.io/instance"  # the label of a pod that names its job
+QUEUE_KEY = "kueue.x-k8s.io/queue-name"
 CONTAINER = "ray"  # in every pod
 POLL_SECONDS = 1.0
 REQUEST_SECONDS = 30.0
+PATIENCE_SECONDS = 300.0  # for which a cluster may be away while a job is followed
 STOP_SECONDS = 60  # between SIGTERM and SIGKILL; a checkpoint takes about 20
 
 # KubeRay's rule, which its CRD does not check. It also keeps a name safe in a path and a shell.
@@ -20,6 +25,11 @@ MAX_NAME = 47
 _NAME = re.compile(rf"[a-z]([-a-z0-9]{{0,{MAX_NAME - 2}}}[a-z0-9])?")
 
 State = Literal["pending", "running", "stopping", "succeeded", "failed", "stopped"]
+T = TypeVar("T")
+
+
+class Unreachable(InputError):
+    """The cluster gave no answer, or broke one off. It may be back in a moment."""
 
 
 @dataclass(frozen=True)
@@ -63,15 +73,42 @@ def check_name(name: str) -> str:
 
 def watch(cluster: Cluster, name: str) -> Iterator[Status]:
     """The job's status now and after each change, until it is over."""
-    last = None
+    last, status = None, cluster.status(name)
     while True:
-        status = cluster.status(name)
         if status != last:
             yield status
         if status.over:
             return
         last = status
         time.sleep(POLL_SECONDS)
+        status = patiently(partial(cluster.status, name))
+
+
+def followed(cluster: Cluster, name: str, read: Callable[[bool], Iterator[str]]) -> Iterator[str]:
+    """A whole log, however often its connection drops.
+
+    `read` gives what it has not given before and, if its argument is true, waits for more.
+    """
+    while not patiently(partial(cluster.status, name)).over:
+        with suppress(Unreachable):
+            yield from read(True)
+        time.sleep(POLL_SECONDS)
+    deadline = time.monotonic() + REQUEST_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(Unreachable):
+            yield from read(False)
+            return
+        time.sleep(POLL_SECONDS)
+    yield from read(False)
+
+
+def patiently(ask: Callable[[], T]) -> T:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(Unreachable):
+            return ask()
+        time.sleep(POLL_SECONDS)
+    return ask()
 
 
 def replaced(cluster: Cluster, names: list[str]) -> set[str]:

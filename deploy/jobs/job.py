@@ -22,12 +22,12 @@ class Job:
     experiment: Experiment
     scaling: tuple[str, ...] | None = None  # the flags of `bench scaling`, to run that instead
 
-    def entrypoint(self, config: str, out: str) -> str:
+    def entrypoint(self, config: str, out: str, module: str = "farreach") -> str:
         """For `train`, the same command starts the run and resumes it."""
         command = ["train", config, "--out", out, "--resume"]
         if self.scaling is not None:
             command = ["bench", "scaling", config, "--out", out, *self.scaling]
-        return shlex.join(["python", "-m", "farreach", *command])
+        return shlex.join(["python", "-m", module, *command])
 
     def configured(self, **sections: object) -> "Job":
         config = replace(self.experiment.config, **sections)  # type: ignore[arg-type]

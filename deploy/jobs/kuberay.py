@@ -1,92 +1,84 @@
-"""Jobs on Kubernetes, as KubeRay RayJobs, through the user's kubeconfig."""
+"""Jobs on Kubernetes, as KubeRay RayJobs."""
 
-import codecs
+import hashlib
 import json
 import logging
-import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
-
-import urllib3
-import yaml
-from kubernetes import client, config
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from farreach.core.errors import InputError
 from farreach.deploy.jobs.cluster import (
-    CONTAINER,
     MANAGED,
-    OUT_KEY,
     POLL_SECONDS,
-    REQUEST_SECONDS,
     STOP_SECONDS,
-    State,
     Status,
+    followed,
     images_of,
-    last_words,
     no_such_job,
+    patiently,
     replaced,
 )
+from farreach.deploy.jobs.kube_api import Api, Forbidden, Missing, Object
+from farreach.deploy.jobs.kube_logs import SubmitterLog
+from farreach.deploy.jobs.kube_status import STOPPED_KEY, Look
+from farreach.deploy.jobs.kueue import Kueue, queue_of
 
-_Object = dict[str, Any]
+logger = logging.getLogger(__name__)
 
-
-class _Missing(InputError):
-    """The server knows the kind, and has no such object."""
+RESULTS_POD = "farreach-results-0"
+PROBE_SECONDS = 5  # more than the period of that pod's start-up probe
+_DIGEST_KEY = "farreach/digest"
+_SET_BACK = ("failed", "stopping", "stopped")  # a repeated submission resumes these
 
 
 class KubeRay:
     """A `Cluster`. It needs only the rights that k8s/base/accounts.yaml grants."""
 
     def __init__(self, namespace: str, context: str | None) -> None:
-        logging.getLogger("urllib3").setLevel(logging.ERROR)  # it reports each retry
-        try:
-            api = config.new_client_from_config(os.environ.get("KUBECONFIG") or None, context)
-        except (config.ConfigException, yaml.YAMLError, OSError) as error:
-            # YAML's own message quotes the line, which may hold a token.
-            reason = "It is not valid YAML" if isinstance(error, yaml.YAMLError) else error
-            raise InputError(
-                f"Cannot use your kubeconfig: {str(reason).rstrip('.')}. "
-                "Check KUBECONFIG and --context with `kubectl config get-contexts`."
-            ) from None
-        self._host, self._namespace = api.configuration.host, namespace
-        self._core, self._custom = client.CoreV1Api(api), client.CustomObjectsApi(api)
+        self._api = Api(namespace, context)
+        self._core, self._custom, self._kueue = self._api.core, self._api.custom, Kueue(self._api)
 
-    def submit(self, jobs: Sequence[tuple[_Object, _Object]]) -> None:
-        """Takes each RayJob with its ConfigMap. The server checks them all before any is made."""
-        earlier = replaced(self, [ray_job["metadata"]["name"] for ray_job, _ in jobs])
-        for ray_job, files in jobs:
-            if (name := ray_job["metadata"]["name"]) in earlier:
-                self._require_same_images(self._get(name), ray_job)
+    def submit(self, jobs: Sequence[Sequence[Object]], most: int | None = None) -> None:
+        """Takes each RayJob with its ConfigMaps. The server checks them all before any is made.
+
+        With `most` of them in flight, it waits for one to end. Such a submission can be repeated
+        after an interruption, and then leaves out the jobs that it has made.
+        """
+        jobs = [(_signed(*job), *job[1:]) for job in jobs]
+        names = {_name(job[0]) for job in jobs}
+        if most is not None and len(jobs) > most:
+            under_way = {each.name for each in self.jobs() if each.state not in _SET_BACK}
+            digests = {_digest(each) for each in self._all() if _name(each) in under_way}
+            jobs = [job for job in jobs if _digest(job[0]) not in digests]
+        earlier = replaced(self, [_name(job[0]) for job in jobs])
+        for ray_job, files, *_ in jobs:
+            if _name(ray_job) in earlier:
+                self._require_same_images(self._get(_name(ray_job)), ray_job)
+            if queue_of(ray_job):
+                self._kueue.require()
             self._create(_renamed(ray_job), _renamed(files), dry_run="All")
-        for ray_job, files in jobs:
-            if (name := ray_job["metadata"]["name"]) in earlier:
-                self._delete(name)
-            with suppress(_Missing):
-                self._call(self._core.delete_namespaced_config_map, name=files["metadata"]["name"])
-            self._create(ray_job, files)
+        if jobs:
+            self._require_writable_volume(jobs[0][0])
+        for index, (ray_job, files, *pieces) in enumerate(jobs):
+            if most is not None and len(names) > most:
+                self._wait_for_room(names, most, len(jobs) - index)
+            if _name(ray_job) in earlier:
+                self._delete(_name(ray_job))
+            with suppress(Missing):
+                self._api.call(self._core.delete_namespaced_config_map, name=_name(files))
+            self._send(pieces, self._create(ray_job, files))
 
     def jobs(self) -> list[Status]:
-        selector = ",".join(f"{key}={value}" for key, value in MANAGED.items())
-        found = self._ray_jobs(self._custom.list_namespaced_custom_object, label_selector=selector)
-        return [_status(item) for item in sorted(found["items"], key=_created)]
+        return list(map(Look(self._api, self._kueue).status, self._all()))
 
     def status(self, name: str) -> Status:
-        return _status(self._get(name))
+        return Look(self._api, self._kueue, name).status(self._get(name))
 
     def logs(self, name: str, *, follow: bool) -> Iterator[str]:
-        """From the submitter's pod, of which every attempt has its own."""
-        shown = set()
-        while True:
-            status, pod = self.status(name), self._newest_submitter(name)
-            if pod is not None and pod not in shown:
-                shown.add(pod)
-                yield from self._pod_log(pod, follow)
-            if status.over or not follow:
-                break
-            time.sleep(POLL_SECONDS)
-        if not (shown or follow):
+        status, log = self.status(name), SubmitterLog(self._api, name)
+        yield from followed(self, name, log.read) if follow else log.read(follow=False)
+        if not (log.found or follow):
             raise InputError(
                 f"The job {name} is {status.state} and has no log. Its submitter pod keeps one, "
                 "from the time that the cluster is ready until a stop or a retry."
@@ -94,10 +86,46 @@ class KubeRay:
 
     def stop(self, name: str) -> None:
         if not self.status(name).over:
-            patch = self._custom.patch_namespaced_custom_object
-            self._ray_jobs(patch, name=name, body={"spec": {"suspend": True}})
+            body: Object = {"metadata": {"annotations": {STOPPED_KEY: "true"}}}
+            if not self._kueue.deactivate(self._get(name)):
+                body["spec"] = {"suspend": True}
+            self._api.ray_jobs(self._custom.patch_namespaced_custom_object, name=name, body=body)
 
-    def _require_same_images(self, earlier: _Object, ray_job: _Object) -> None:
+    def _wait_for_room(self, names: set[str], most: int, left: int) -> None:
+        def full() -> bool:
+            return sum(not each.over for each in patiently(self.jobs) if each.name in names) >= most
+
+        if full():
+            logger.warning(
+                "%d jobs are in flight (--max-jobs), and %d more wait for this command to submit "
+                "them. If it is ended, run it again to go on.",
+                most,
+                left,
+            )
+            while full():
+                time.sleep(5 * POLL_SECONDS)
+
+    def _require_writable_volume(self, ray_job: Object) -> None:
+        """The results pod starts once it can write, so it tells of a head like itself."""
+        head = _pods(ray_job)["head"]["spec"]
+        for wait in (PROBE_SECONDS, 0):
+            try:
+                pod = self._api.call(self._core.read_namespaced_pod, name=RESULTS_POD)
+            except (Missing, Forbidden):
+                return
+            states = pod["status"].get("containerStatuses", ())
+            failing = any("running" in each["state"] and not each.get("started") for each in states)
+            if not failing or _writer(pod["spec"]) != _writer(head):
+                return
+            time.sleep(wait)
+        claim, user = _writer(head)
+        raise InputError(
+            f"User {user} cannot write to the volume of the claim {claim}, so no run could. "
+            "Kubernetes skips fsGroup for most ReadWriteMany volumes: on the storage's side, give "
+            f"its top folder to that user with `chown {user}:{user}`, and see that it is not full."
+        )
+
+    def _require_same_images(self, earlier: Object, ray_job: Object) -> None:
         before, now, name = _pods(earlier), _pods(ray_job), ray_job["metadata"]["name"]
         # A job may gain or lose a group, such as `gpu`, that has an image of its own.
         if any(
@@ -106,29 +134,56 @@ class KubeRay:
             raise InputError(
                 f"The job {name} ran in {', '.join(images_of(before.values()))}, and with "
                 "another image it is another job. Give it another name=NAME. To continue the same "
-                f"run in the new image, first `kubectl -n {self._namespace} delete rayjob {name}`."
+                "run in the new image, first "
+                f"`kubectl -n {self._api.namespace} delete rayjob {name}`."
             )
 
-    def _get(self, name: str) -> _Object:
-        try:
-            return self._ray_jobs(self._custom.get_namespaced_custom_object, name=name)
-        except _Missing:
-            raise _Missing(*no_such_job(name, f"in namespace {self._namespace}").args) from None
+    def _all(self) -> list[Object]:
+        selector = ",".join(f"{key}={value}" for key, value in MANAGED.items())
+        listing = self._custom.list_namespaced_custom_object
+        found = self._api.ray_jobs(listing, label_selector=selector)["items"]
+        return sorted(found, key=lambda each: each["metadata"]["creationTimestamp"])
 
-    def _create(self, ray_job: _Object, files: _Object, **options: str) -> None:
+    def _get(self, name: str) -> Object:
+        try:
+            return self._api.ray_jobs(self._custom.get_namespaced_custom_object, name=name)
+        except Missing:
+            raise Missing(*no_such_job(name, f"in namespace {self._api.namespace}").args) from None
+
+    def _create(self, ray_job: Object, files: Object, **options: str) -> Object:
         options["field_validation"] = "Strict"
-        made = self._ray_jobs(self._custom.create_namespaced_custom_object, body=ray_job, **options)
-        owner = {key: made[key] for key in ("apiVersion", "kind")}
-        owner |= {key: made["metadata"][key] for key in ("name", "uid")}
-        owned = files | {"metadata": files["metadata"] | {"ownerReferences": [owner]}}
-        self._call(self._core.create_namespaced_config_map, body=owned, **options)
+        create = self._custom.create_namespaced_custom_object
+        made = self._api.ray_jobs(create, body=ray_job, **options)
+        self._api.call(self._core.create_namespaced_config_map, body=_owned(files, made), **options)
+        return made
+
+    def _send(self, pieces: Sequence[Object], ray_job: Object) -> None:
+        """Jobs share a piece, which Kubernetes deletes with the last of its owners."""
+        try:
+            for piece in (_owned(each, ray_job) for each in pieces):
+                owners = {"metadata": {"ownerReferences": piece["metadata"]["ownerReferences"]}}
+                try:
+                    self._api.call(
+                        self._core.patch_namespaced_config_map,
+                        name=_name(piece),
+                        body=owners,
+                        _content_type="application/strategic-merge-patch+json",  # adds to the list
+                    )
+                except Missing:
+                    self._api.call(self._core.create_namespaced_config_map, body=piece)
+        except BaseException:  # its head would wait for the rest in vain
+            with suppress(InputError):
+                self._api.ray_jobs(
+                    self._custom.delete_namespaced_custom_object, name=_name(ray_job)
+                )
+            raise
 
     def _delete(self, name: str) -> None:
         # In the foreground, so that the old submitter has gone before a new one takes its name.
         delete = self._custom.delete_namespaced_custom_object
-        self._ray_jobs(delete, name=name, propagation_policy="Foreground")
+        self._api.ray_jobs(delete, name=name, propagation_policy="Foreground")
         deadline = time.monotonic() + 2 * STOP_SECONDS
-        with suppress(_Missing):
+        with suppress(Missing):
             while self._get(name) and time.monotonic() < deadline:
                 time.sleep(POLL_SECONDS)
             raise InputError(
@@ -136,131 +191,44 @@ class KubeRay:
                 "Check that KubeRay's operator is running, and submit again."
             )
 
-    def _newest_submitter(self, name: str) -> tuple[str, str] | None:
-        selector = f"app.kubernetes.io/instance={name},app.kubernetes.io/component=submitter"
-        pods = self._call(self._core.list_namespaced_pod, label_selector=selector)["items"]
-        started = [pod for pod in pods if pod["status"]["phase"] != "Pending"]
-        if not started:
-            return None
-        metadata = max(started, key=_created)["metadata"]
-        return metadata["name"], metadata["uid"]
 
-    def _pod_log(self, pod: tuple[str, str], follow: bool) -> Iterator[str]:
-        with suppress(_Missing), self._explained():
-            response = self._core.read_namespaced_pod_log(
-                pod[0],
-                self._namespace,
-                container=CONTAINER,
-                follow=follow,
-                _preload_content=False,
-                _request_timeout=None if follow else REQUEST_SECONDS,
-            )
-            yield from codecs.iterdecode(response.stream(), "utf-8", "replace")
-
-    def _ray_jobs(self, method: Callable[..., Any], **arguments: Any) -> _Object:
-        return self._call(method, group="ray.io", version="v1", plural="rayjobs", **arguments)
-
-    def _call(self, method: Callable[..., Any], **arguments: Any) -> _Object:
-        with self._explained():
-            response = method(
-                namespace=self._namespace,
-                _preload_content=False,
-                _request_timeout=(REQUEST_SECONDS / 4, REQUEST_SECONDS),  # it connects four times
-                **arguments,
-            )
-            return dict(json.loads(response.data))
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except client.ApiException as error:
-            raise self._refusal(error) from None
-        except urllib3.exceptions.HTTPError as error:
-            raise self._unreachable(getattr(error, "reason", error)) from None
-
-    def _unreachable(self, reason: object) -> InputError:
-        cause = str(reason).rpartition(": ")[2].strip("()\"'")
-        return InputError(
-            f"Cannot reach the Kubernetes API server at {self._host}: {cause}. "
-            "Check your network and `kubectl config current-context`."
-        )
-
-    def _refusal(self, error: Any) -> InputError:
-        if not error.status:  # how the client reports a failed TLS handshake
-            return self._unreachable(error.reason)
-        try:
-            answer = json.loads(error.body)
-        except (TypeError, ValueError):
-            answer = {}
-        said, details = answer.get("message", error.reason), answer.get("details", {})
-        if error.status == 401:
-            return InputError(
-                f"{self._host} refused your credentials: the token has expired or is wrong. "
-                "Log in again, or make a new one with `kubectl create token`."
-            )
-        if error.status == 403:
-            return InputError(
-                f"Kubernetes forbids this: {said}. Check --namespace, or ask to be bound to "
-                "the role farreach-submitter of k8s/base."
-            )
-        if error.status == 404 and not details.get("name"):
-            return InputError(
-                f"{self._host} has no RayJob resource (the CRD rayjobs.ray.io). "
-                "Install the KubeRay operator, 1.7 or later."
-            )
-        if error.status == 404 and details.get("kind") == "namespaces":
-            return InputError(
-                f"Kubernetes says: {said}. Apply k8s/overlays/cpu, or set --namespace."
-            )
-        if error.status == 404:
-            return _Missing(said)
-        advice = " Check any --patch." if error.status in (400, 422) else ""
-        return InputError(f"Kubernetes refused the request ({error.status}): {said}.{advice}")
+def _name(manifest: Object) -> str:
+    return str(manifest["metadata"]["name"])
 
 
-def _renamed(manifest: _Object) -> _Object:
+def _signed(ray_job: Object, *files: Object) -> Object:
+    """With a digest of all that it is given. A piece's name, in the RayJob, is its own digest."""
+    digest = hashlib.sha256(json.dumps([ray_job, files[0]]).encode()).hexdigest()
+    annotations = ray_job["metadata"]["annotations"] | {_DIGEST_KEY: digest}
+    return ray_job | {"metadata": ray_job["metadata"] | {"annotations": annotations}}
+
+
+def _digest(ray_job: Object) -> object:
+    return ray_job["metadata"].get("annotations", {}).get(_DIGEST_KEY)
+
+
+def _owned(manifest: Object, ray_job: Object) -> Object:
+    owner = {key: ray_job[key] for key in ("apiVersion", "kind")}
+    owner |= {key: ray_job["metadata"][key] for key in ("name", "uid")}
+    return manifest | {"metadata": manifest["metadata"] | {"ownerReferences": [owner]}}
+
+
+def _writer(pod: Object) -> tuple[object, object]:
+    """The claim that a pod's spec has for runs, and its user."""
+    volume: Object = next((at for at in pod.get("volumes", ()) if at["name"] == "runs"), {})
+    claim = volume.get("persistentVolumeClaim", {}).get("claimName")
+    return claim, pod.get("securityContext", {}).get("runAsUser")
+
+
+def _renamed(manifest: Object) -> Object:
     """For a trial, which an earlier job of the same name would otherwise fail."""
     metadata = dict(manifest["metadata"])
     metadata["generateName"] = f"{metadata.pop('name')}-"
     return manifest | {"metadata": metadata}
 
 
-def _pods(ray_job: _Object) -> dict[str, _Object]:
+def _pods(ray_job: Object) -> dict[str, Object]:
     """The pod template of each group of the Ray cluster."""
     cluster = ray_job["spec"]["rayClusterSpec"]
     workers = {group["groupName"]: group["template"] for group in cluster["workerGroupSpecs"]}
     return {"head": cluster["headGroupSpec"]["template"], **workers}
-
-
-def _created(item: _Object) -> str:
-    return str(item["metadata"]["creationTimestamp"])
-
-
-def _status(ray_job: _Object) -> Status:
-    status = ray_job.get("status", {})
-    stage, run = status.get("jobDeploymentStatus"), status.get("jobStatus")
-    state: State
-    if stage == "Complete":
-        state = "stopped" if run == "STOPPED" else "succeeded"
-    elif stage in ("Failed", "ValidationFailed"):
-        state = "failed"
-    elif ray_job["spec"].get("suspend"):
-        state = "stopped" if stage == "Suspended" else "stopping"
-    else:
-        state = "running" if (stage, run) == ("Running", "RUNNING") else "pending"
-    message = None
-    if state == "failed":
-        words = last_words(status.get("message", ""))
-        message = ": ".join(filter(None, (status.get("reason"), words))) or None
-    elif state == "pending":
-        message = stage or "Waiting for KubeRay's operator"
-    return Status(
-        name=ray_job["metadata"]["name"],
-        state=state,
-        message=message,
-        out=ray_job["metadata"].get("annotations", {}).get(OUT_KEY),
-        started=status.get("startTime"),
-        ended=status.get("endTime"),
-        failures=status.get("failed", 0),
-    )

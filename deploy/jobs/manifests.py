@@ -1,17 +1,28 @@
-"""A job as Kubernetes objects: a RayJob, and a ConfigMap of its files. k8s/base has the rest."""
+"""A job as Kubernetes objects: a RayJob, and ConfigMaps of its files. k8s/base has the rest."""
 
 import base64
+import hashlib
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
 
 from farreach.core.errors import InputError
 from farreach.core.redis_url import PASSWORD_VARIABLE
-from farreach.deploy.jobs.cluster import CONTAINER, MANAGED, OUT_KEY, STOP_SECONDS, images_of
+from farreach.deploy.jobs import pieces
+from farreach.deploy.jobs.cluster import (
+    CONTAINER,
+    INSTANCE_KEY,
+    MANAGED,
+    OUT_KEY,
+    QUEUE_KEY,
+    STOP_SECONDS,
+    images_of,
+)
 from farreach.deploy.jobs.groups import Group, worker_groups
 from farreach.deploy.jobs.job import Job
 from farreach.deploy.jobs.patches import Patch, merge, patched
@@ -28,6 +39,21 @@ _NODE = 768 * MIB + OBJECT_STORE_BYTES  # with the raylet and its agents
 _HEAD = _NODE + 2816 * MIB  # with the driver, Ray's control store and its dashboard
 _WORKER_LINGER = 30  # seconds that a deleted worker stays, so that the driver can checkpoint
 _USER = 1000  # the image's
+# KubeRay gives up for good on a head that it cannot reach for 300 s, and retries a job whose
+# submitter has failed three times. So all must be over well before that.
+_DEAD_NODE = [  # Kubernetes' default is 300 s, on top of the 50 s that it takes to notice
+    {
+        "key": f"node.kubernetes.io/{taint}",
+        "operator": "Exists",
+        "effect": "NoExecute",
+        "tolerationSeconds": 30,
+    }
+    for taint in ("not-ready", "unreachable")
+]
+_KNOCK = (  # or the submitter would wait for ever on its connection to a dead node
+    "import os, socket; host, _, port = os.environ['RAY_DASHBOARD_ADDRESS'].rpartition(':'); "
+    "socket.create_connection((host, int(port)), 5)"
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +64,8 @@ class Placement:
     retries: int = 3
     pod_cpus: int = 4
     patches: Sequence[Patch] = ()
+    queue: str | None = None  # Kueue's LocalQueue
+    start_seconds: int = 3600
 
     def __post_init__(self) -> None:
         # The API server takes a RayJob with any of these, and then no pod ever starts.
@@ -46,8 +74,9 @@ class Placement:
                 "--kubernetes needs --image, such as registry.example.com/farreach:0.1.0. "
                 "Build it from k8s/Dockerfile."
             )
-        for flag, name in (("--namespace", self.namespace), ("--claim", self.claim)):
-            if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?", name):
+        names = {"--namespace": self.namespace, "--claim": self.claim, "--queue": self.queue}
+        for flag, name in names.items():
+            if name is not None and not re.fullmatch(r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?", name):
                 raise InputError(f"{flag} takes lower-case letters, digits and dashes: {name!r}.")
 
     @property
@@ -57,45 +86,36 @@ class Placement:
         return images_of(patched(plain, group, self.patches) for group in ("head", "cpu", "gpu"))
 
 
-def manifests(job: Job, placement: Placement) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The RayJob and its ConfigMap."""
+def manifests(job: Job, placement: Placement) -> tuple[dict[str, Any], ...]:
+    """The RayJob, its own ConfigMap, and one for each piece of a large input."""
     job = _settled(job)
     gpus = job.experiment.config.learners.device == "cuda"
     wanted = plan_demands(make_plan(job.experiment), gpus=gpus)
-    files = job.experiment.files()
-    if (size := sum(map(len, files.values()))) > _MAX_FILES:
-        raise InputError(
-            f"The config and its files take {size / MIB:.1f} MiB, and a ConfigMap holds 1 MiB. "
-            "Shrink them, or submit to a running cluster with --address."
-        )
-    inputs = {f"input-{index}": path for index, path in enumerate(job.experiment.inputs)}
-    metadata = {"name": job.name, "namespace": placement.namespace, "labels": MANAGED}
-    config_map = {
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": metadata | {"name": f"{job.name}-files"},
-        "immutable": True,
-        "data": {"config.yaml": files["config.yaml"].decode()},
-        "binaryData": {key: base64.b64encode(files[path]).decode() for key, path in inputs.items()},
-    }
+    config_maps, volume = _files(job, placement.namespace)
+    module = pieces.__name__ if len(config_maps) > 1 else "farreach"
     out = f"{RUNS}/{job.name}"
+    labels = MANAGED | ({QUEUE_KEY: placement.queue} if placement.queue else {})
+    metadata = {"name": job.name, "namespace": placement.namespace, "labels": labels}
     ray_job = {
         "apiVersion": "ray.io/v1",
         "kind": "RayJob",
         "metadata": metadata | {"annotations": {OUT_KEY: out}},
         "spec": {
-            "entrypoint": job.entrypoint(f"{FILES}/config.yaml", out),
+            "entrypoint": job.entrypoint(f"{FILES}/config.yaml", out, module),
             "jobId": job.name,
             "submissionMode": "K8sJobMode",  # its pod keeps the log after the cluster has gone
             "backoffLimit": placement.retries if job.scaling is None else 0,  # it cannot resume
             "shutdownAfterJobFinishes": True,
+            # Heads that hold a quota and wait for workers would otherwise do so for ever.
+            "preRunningDeadlineSeconds": placement.start_seconds,
+            **({"suspend": True} if placement.queue else {}),  # until Kueue admits it
             "submitterPodTemplate": _pod(job, placement, "submitter", _submitter()),
             "rayClusterSpec": {
                 "rayVersion": version("ray"),
                 "authOptions": {"mode": "token", "secretName": "farreach-ray-token"},
                 "headGroupSpec": {
                     "rayStartParams": _start_parameters(cpus=0),
-                    "template": _pod(job, placement, "head", _head(job, placement, inputs, out)),
+                    "template": _pod(job, placement, "head", _head(job, placement, volume, out)),
                 },
                 "workerGroupSpecs": [
                     {
@@ -111,7 +131,50 @@ def manifests(job: Job, placement: Placement) -> tuple[dict[str, Any], dict[str,
             },
         },
     }
-    return ray_job, config_map
+    return ray_job, *config_maps
+
+
+def _files(job: Job, namespace: str) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """The ConfigMaps, and the source of a volume that has them as a folder."""
+
+    def config_map(name: str, **content: dict[str, str]) -> dict[str, Any]:
+        metadata = {"name": name, "namespace": namespace, "labels": MANAGED}
+        head = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
+        return head | {"immutable": True, **content}
+
+    config, inputs = job.experiment.files()["config.yaml"], job.experiment.inputs
+    if (room := _MAX_FILES - len(config)) < 0:
+        raise InputError(
+            "The config takes over 1 MiB, which no ConfigMap holds. Shorten its lists."
+        )
+    small, items = {}, [{"key": "config.yaml", "path": "config.yaml"}]
+    shared, sources = {}, []
+    for index, (path, content) in enumerate(sorted(inputs.items(), key=lambda at: len(at[1]))):
+        if len(content) <= room:
+            room -= len(content)
+            small[f"input-{index}"] = base64.b64encode(content).decode()
+            items.append({"key": f"input-{index}", "path": path})
+            continue
+        for number, name, text in _encoded_pieces(content):
+            shared[name] = config_map(name, binaryData={"piece": text})
+            sources.append({"name": name, "items": [{"key": "piece", "path": f"{path}/{number}"}]})
+    own = config_map(f"{job.name}-files", data={"config.yaml": config.decode()}, binaryData=small)
+    first = {"name": f"{job.name}-files", "items": items}
+    projected = {"sources": [{"configMap": each} for each in (first, *sources)]}
+    return [own, *shared.values()], {"projected": projected} if sources else {"configMap": first}
+
+
+@cache  # the jobs of a sweep share them
+def _encoded_pieces(content: bytes) -> list[tuple[str, str, str]]:
+    """The number of each, the name of its ConfigMap, and its text."""
+    return [
+        (
+            number,
+            f"farreach-piece-{hashlib.sha256(piece).hexdigest()[:32]}",
+            base64.b64encode(piece).decode(),
+        )
+        for number, piece in pieces.cut(content, _MAX_FILES).items()
+    ]
 
 
 def _settled(job: Job) -> Job:
@@ -139,7 +202,7 @@ def _pod(job: Job, placement: Placement, group: str, spec: dict[str, Any]) -> di
     """`spec`, with what the `restricted` Pod Security level asks for, and the user's patches."""
     labels = {
         "app.kubernetes.io/part-of": "farreach",
-        "app.kubernetes.io/instance": job.name,
+        INSTANCE_KEY: job.name,
         "app.kubernetes.io/component": group,
     }
     confined = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
@@ -147,6 +210,7 @@ def _pod(job: Job, placement: Placement, group: str, spec: dict[str, Any]) -> di
         "serviceAccountName": "farreach-run",
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,  # the Redis service's would look like FARREACH_REDIS_ settings
+        "tolerations": _DEAD_NODE,
         "securityContext": {
             "runAsNonRoot": True,
             **dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), _USER),
@@ -167,7 +231,14 @@ def _resources(cpus: float, memory: int, gpus: int = 0) -> dict[str, Any]:
 
 
 def _submitter() -> dict[str, Any]:
-    container = {"name": CONTAINER, "resources": _resources(0.1, 512 * MIB)}
+    probe = {
+        "exec": {"command": ["python", "-c", _KNOCK]},
+        "periodSeconds": 10,
+        "timeoutSeconds": 10,
+        "failureThreshold": 4,
+        "terminationGracePeriodSeconds": 1,
+    }
+    container = {"name": CONTAINER, "resources": _resources(0.1, 512 * MIB), "livenessProbe": probe}
     return {"restartPolicy": "Never", "containers": [container]}
 
 
@@ -198,7 +269,7 @@ def _worker(job: Job, placement: Placement, group: Group) -> dict[str, Any]:
     return dict(merge(spec, _runs_volume(placement) if shared else {}))
 
 
-def _head(job: Job, placement: Placement, inputs: dict[str, str], out: str) -> dict[str, Any]:
+def _head(job: Job, placement: Placement, files: dict[str, Any], out: str) -> dict[str, Any]:
     config = job.experiment.config
     # Once a template lists any port, the head's Service has only those listed.
     ports = {
@@ -219,9 +290,7 @@ def _head(job: Job, placement: Placement, inputs: dict[str, str], out: str) -> d
         "ports": [{"name": name, "containerPort": port} for name, port in ports.items()],
         "volumeMounts": [{"name": "files", "mountPath": FILES, "readOnly": True}],
     }
-    paths = {"config.yaml": "config.yaml", **inputs}
-    items = [{"key": key, "path": path} for key, path in paths.items()]
-    volume = {"name": "files", "configMap": {"name": f"{job.name}-files", "items": items}}
+    volume = {"name": "files", **files}
     spec = _node(_resources(1, _HEAD), ["python", "-m", "farreach.deploy.jobs.drain", out])
     spec = merge(spec, _runs_volume(placement))
     return dict(merge(spec, {"containers": [container], "volumes": [volume]}))

@@ -3,15 +3,17 @@
 import asyncio
 import logging
 import os
+import re
 import shlex
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import aiohttp
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
 
@@ -23,6 +25,8 @@ from farreach.deploy.jobs.cluster import (
     REQUEST_SECONDS,
     State,
     Status,
+    Unreachable,
+    followed,
     last_words,
     no_such_job,
     replaced,
@@ -82,18 +86,32 @@ class RayJobs:
             return _status(self._client.get_job_info(name))
 
     def logs(self, name: str, *, follow: bool) -> Iterator[str]:
-        over = self.status(name).over
-        with self._explained(name):
-            if over or not follow:
+        self.status(name)
+        shown = 0
+
+        def read(waiting: bool) -> Iterator[str]:
+            nonlocal shown
+            seen = 0  # each connection starts at the top
+            for piece in self._log(name, waiting):
+                news, seen = piece[max(0, shown - seen) :], seen + len(piece)
+                shown += len(news)
+                yield news
+
+        yield from followed(self, name, read) if follow else read(False)
+
+    def _log(self, name: str, waiting: bool) -> Iterator[str]:
+        if not waiting:
+            with self._explained(name):
                 yield self._client.get_job_logs(name)
-                return
-            with asyncio.Runner() as runner:
-                pieces = self._client.tail_job_logs(name)
+            return
+        pieces = self._client.tail_job_logs(name)
 
-                async def next_piece() -> str:
-                    return await anext(pieces, "")
+        async def next_piece() -> str:
+            return await anext(pieces, "")
 
-                yield from iter(lambda: runner.run(next_piece()), "")
+        # If it is more than a dropped connection, the next status says what.
+        with asyncio.Runner() as runner, suppress(aiohttp.ClientError, OSError, RuntimeError):
+            yield from iter(lambda: runner.run(next_piece()), "")
 
     def stop(self, name: str) -> None:
         with self._explained(name):
@@ -129,14 +147,15 @@ class RayJobs:
                 "For a cluster without authentication, set RAY_AUTH_MODE=disabled."
             ) from None
         except OSError as error:
-            raise InputError(
+            raise Unreachable(
                 f"Cannot reach Ray's Jobs API at {self._address} ({type(error).__name__}). Give "
                 "the dashboard's address, usually on port 8265, and check any port-forward."
             ) from None
         except RuntimeError as error:
             if name and "status code 404" in str(error):
                 raise no_such_job(name, f"at {self._address}") from None
-            raise InputError(f"Ray at {self._address}: {last_words(str(error))}") from None
+            kind = Unreachable if re.search("status code 50[234]", str(error)) else InputError
+            raise kind(f"Ray at {self._address}: {last_words(str(error))}") from None
 
 
 def _status(job: JobDetails) -> Status:

@@ -50,7 +50,10 @@ def _connected(command: Callable[..., None]) -> Callable[..., None]:
 @_connected
 def list_jobs(cluster: Cluster, as_json: Json = False) -> None:
     """List farreach's jobs, oldest first."""
-    show(cluster.jobs(), as_json)
+    show(statuses := cluster.jobs(), as_json)
+    for job in statuses:
+        if job.message and not as_json:
+            print(f"{job.name} {job.state}: {job.message}", file=sys.stderr)
 
 
 @app.command()

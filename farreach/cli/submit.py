@@ -28,6 +28,8 @@ from farreach.deploy.jobs.cluster import Cluster
 if TYPE_CHECKING:
     from farreach.deploy.jobs.job import Job
 
+MAX_JOBS = 8
+
 
 def _kubernetes_option(description: str, **settings: Any) -> Any:
     return typer.Option(help=f"With --kubernetes: {description}", **settings)
@@ -67,6 +69,23 @@ def submit(
         int | None,
         _kubernetes_option("the most CPUs in a worker pod.", min=1, max=1024, show_default="4"),
     ] = None,
+    max_jobs: Annotated[
+        int | None,
+        _kubernetes_option(
+            "a sweep's jobs in flight; the command waits to submit the rest.",
+            min=1,
+            show_default=f"{MAX_JOBS}, or all with --queue",
+        ),
+    ] = None,
+    queue: Annotated[
+        str | None, _kubernetes_option("the Kueue LocalQueue that admits the jobs.")
+    ] = None,
+    start_seconds: Annotated[
+        int | None,
+        _kubernetes_option(
+            "how long an attempt waits for its pods.", min=1, max=2**31 - 1, show_default="3600"
+        ),
+    ] = None,
     scaling: Annotated[
         bool, typer.Option("--scaling", help="Run `farreach bench scaling`, not `train`.")
     ] = False,
@@ -84,9 +103,9 @@ def submit(
 ) -> None:
     """Run an experiment on a Ray cluster or on Kubernetes. Submit it again to resume it."""
     sizes: dict[str, Any] = {"claim": claim, "retries": retries, "pod_cpus": pod_cpus}
-    check_choice(
-        address, kubernetes, namespace=namespace, context=context, image=image, patch=patch, **sizes
-    )
+    sizes |= {"queue": queue, "start_seconds": start_seconds}
+    others = {"context": context, "image": image, "patch": patch, "max_jobs": max_jobs}
+    check_choice(address, kubernetes, namespace=namespace, **others, **sizes)
     if kubernetes and out is not None:
         raise InputError("--out goes with --address. On Kubernetes, choose a volume with --claim.")
 
@@ -123,14 +142,15 @@ def submit(
             **{key: value for key, value in sizes.items() if value is not None},
         )
         jobs = planned(placement.images)
-        pairs = [manifests(job, placement) for job in jobs]
+        objects = [manifests(job, placement) for job in jobs]
         if dry_run:
-            _print_documents([manifest for pair in pairs for manifest in pair], as_json)
+            once = {(at["kind"], at["metadata"]["name"]): at for each in objects for at in each}
+            _print_documents(list(once.values()), as_json)
             return
         from farreach.deploy.jobs.kuberay import KubeRay
 
         cluster = KubeRay(placement.namespace, context)
-        cluster.submit(pairs)
+        cluster.submit(objects, max_jobs or (None if queue else MAX_JOBS))
     _report(cluster, [job.name for job in jobs], follow, as_json)
 
 

@@ -1,5 +1,6 @@
 """Chooses and vets the directory that a run writes to."""
 
+import os
 import re
 import tempfile
 from datetime import datetime
@@ -14,6 +15,10 @@ from farreach.core.errors import InputError
 # These show a bucket as a folder. They rename by copying, if at all.
 _BUCKETS = re.compile(r"s3fs|gcsfuse|rclone|blobfuse|goofys|geesefs|mountpoint-s3")
 _ADVICE = "Use a local disk or a volume such as NFS, and copy the finished run from there."
+_NOT_OURS = (
+    " Choose another folder, or give this one to user {user} with `chown`. On Kubernetes, do that"
+    " on the storage's side: most ReadWriteMany volumes ignore fsGroup."
+)
 
 
 def local_path(out: str | PathLike[str]) -> Path:
@@ -30,7 +35,10 @@ def destination(out: str | PathLike[str] | None, stem: str = "run") -> Path:
         path.mkdir(parents=True, exist_ok=True)
         _require_atomic_rename(path)
     except OSError as error:
-        raise InputError(f"Cannot write a run to {out or 'runs/'}: {error.strerror}.") from None
+        remedy = _NOT_OURS.format(user=os.geteuid()) if isinstance(error, PermissionError) else ""
+        raise InputError(
+            f"Cannot write a run to {out or 'runs/'}: {error.strerror}.{remedy}"
+        ) from None
     return path
 
 

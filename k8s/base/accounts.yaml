@@ -21,10 +21,13 @@ rules:
     verbs: [create, get, list, patch, delete]  # patch stops a job; delete replaces an ended one
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create, delete]
+    verbs: [create, delete, patch]  # patch makes a job one more owner of a shared piece
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, events]
     verbs: [list]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [list, patch]  # patch stops a job that is in a queue
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]

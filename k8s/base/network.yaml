@@ -27,12 +27,18 @@ spec:
         - namespaceSelector:
             matchLabels:
               kubernetes.io/metadata.name: kuberay
+        - namespaceSelector:  # a label for its namespace, if that has another name
+            matchLabels:
+              farreach/kuberay: "true"
       ports:
         - port: dashboard
     - from:
         - namespaceSelector:
             matchLabels:
               kubernetes.io/metadata.name: monitoring
+        - namespaceSelector:
+            matchLabels:
+              farreach/monitoring: "true"
       ports:
         - port: farreach
         - port: metrics

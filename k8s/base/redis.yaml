@@ -87,3 +87,15 @@ spec:
         resources:
           requests:
             storage: 10Gi
+---
+# Every run in the namespace waits while Redis is away, and fails if that takes long.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: farreach-redis
+spec:
+  minAvailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: farreach-redis

@@ -39,6 +39,13 @@ spec:
           image: busybox:1.37
           command: [sleep, infinity]
           workingDir: /runs
+          # `farreach submit` refuses while this fails, since a run could not write either.
+          startupProbe:
+            exec:
+              command: [sh, -c, 'probe=$(mktemp .probe-XXXXXX) && rm "$probe"']
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 1000000
           resources:
             requests: {cpu: 10m, memory: 64Mi}
             limits: {memory: 64Mi}

@@ -97,3 +97,12 @@ def test_a_mount_that_cannot_rename_is_refused(tmp_path, monkeypatch):
 def test_two_runs_started_together_get_directories_of_their_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert len({destination(None, "same") for _ in range(3)}) == 3
+
+
+def test_a_folder_of_another_user_is_refused_with_the_remedy(tmp_path, monkeypatch):
+    def denied(*_, **__):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(Path, "mkdir", denied)  # root may write anywhere
+    with pytest.raises(InputError, match=r"Permission denied.*chown.*fsGroup"):
+        destination(tmp_path / "run")

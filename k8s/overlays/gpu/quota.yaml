@@ -1,4 +1,4 @@
-# GPUs for all jobs together. A job over the quota stays pending.
+# GPUs for all jobs together. A job over the quota waits for up to its --start-seconds.
 apiVersion: v1
 kind: ResourceQuota
 metadata:

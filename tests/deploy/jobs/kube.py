@@ -1,5 +1,6 @@
 """A real Kubernetes API server, with no controller, operator or kubelet behind it."""
 
+import base64
 import json
 import secrets
 import ssl
@@ -100,13 +101,28 @@ def api_server(folder):
 
 @contextmanager
 def kubelet(kube, logs):
-    """Registers the node `test`, whose stand-in kubelet serves `logs[pod]` and nothing else."""
+    """Registers the node `test`, whose stand-in kubelet serves `logs[pod]` and nothing else.
+
+    A list of texts is served one a request, with each but the last broken off.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            _, route, _, pod, *_ = self.path.split("/")
+            if route != "containerLogs" or pod not in logs:  # getContainerLogs, pkg/kubelet/server
+                self.send_error(404)
+                return
+            answers = logs[pod]
+            answers = [answers] if isinstance(answers, str) else answers
+            lines = answers[0].splitlines(keepends=True)
+            if "timestamps=true" in self.path:  # as pkg/kubelet/kuberuntime/logs writes them
+                lines = [f"2026-01-01T00:00:00.{ord(at[0]):09}Z {at}" for at in lines]
             self.send_response(200)
+            if len(answers) > 1:
+                self.send_header("Content-Length", "9999")
+                del answers[0]
             self.end_headers()
-            self.wfile.write(logs[self.path.split("/")[3]].encode())
+            self.wfile.write("".join(lines).encode())
 
         def log_message(self, *_):
             pass
@@ -121,4 +137,29 @@ def kubelet(kube, logs):
             "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
         }
         kube.call("POST", "/api/v1/nodes", {"metadata": {"name": "test"}, "status": status})
-        yield
+        try:
+            yield
+        finally:
+            kube.call("DELETE", "/api/v1/nodes/test")
+
+
+def scheduler(kube):
+    """The real one."""
+    options = [f"--kubeconfig={kube.kubeconfig(kube.admin_token)}", "--leader-elect=false"]
+    command = [program("kube-scheduler"), *options, "--secure-port=0"]
+    return serving(command, kube.folder / "scheduler.log")
+
+
+def mount(pod, config_maps, folder):
+    """Writes the volume `files` of a pod's spec, as a kubelet would."""
+    contents = {}
+    for each in config_maps:
+        content = {key: text.encode() for key, text in each.get("data", {}).items()}
+        content |= {key: base64.b64decode(text) for key, text in each["binaryData"].items()}
+        assert sum(map(len, content.values())) <= 2**20  # ValidateConfigMap, in the API server
+        contents[each["metadata"]["name"]] = content
+    (volume,) = (each for each in pod["volumes"] if each["name"] == "files")
+    for source in volume["projected"]["sources"] if "projected" in volume else [volume]:
+        for item in source["configMap"]["items"]:
+            (path := folder / item["path"]).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(contents[source["configMap"]["name"]][item["key"]])

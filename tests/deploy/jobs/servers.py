@@ -1,6 +1,9 @@
 """Starts real servers on loopback, and ends them by their own ids."""
 
+import select
 import shutil
+import socket
+import socketserver
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -54,6 +57,24 @@ def threaded(server):
     Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     with server:
         try:
-            yield server.server_port
+            yield server.server_address[1]
         finally:
             server.shutdown()
+
+
+def dropping_proxy(port, dropped):
+    """Passes connections on to `port`, and cuts each WebSocket once it has carried a message."""
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", port)) as server:
+                other, answer = {self.request: server, server: self.request}, b""
+                while not (b" 101 " in answer[:16] and answer.partition(b"\r\n\r\n")[2]):
+                    source = select.select(list(other), [], [])[0][0]
+                    if not (data := source.recv(2**16)):
+                        return
+                    other[source].sendall(data)
+                    answer += data if source is server else b""
+            dropped()
+
+    return threaded(socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay))

@@ -1,6 +1,5 @@
 """Real jobs, on one private Ray cluster with token authentication."""
 
-import base64
 import json
 import os
 import secrets
@@ -29,7 +28,9 @@ from farreach.deploy.monitoring.dashboard import dashboard
 from farreach.deploy.runtimes.private_ray import OBJECT_STORE_BYTES, free_port, private_environment
 from farreach.rundir.run import Run
 from tests import tiny
-from tests.deploy.jobs.servers import ROOT, eventually, program, serving
+from tests.deploy.jobs.kube import mount
+from tests.deploy.jobs.servers import ROOT, dropping_proxy, eventually, program, serving
+from tests.deploy.jobs.test_submit import ur5e
 
 PASSWORD = f"planted-{secrets.token_hex(8)}"
 ON_RAY = {"runtime": "ray", "replay.shards": 1, "evaluation.interim": 0}
@@ -93,29 +94,22 @@ def farreach_process(cluster, *words, status=0, **variables):
 class Operator:
     """Does with a RayJob what KubeRay and a kubelet would, with its mounts moved into `root`."""
 
-    def __init__(self, cluster, root, ray_job, config_map):
+    def __init__(self, cluster, root, ray_job, *config_maps):
         self.cluster, self.root, self.spec = cluster, root, ray_job["spec"]
         head = self.spec["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]
         (self.container,) = head["containers"]
-        self.mounts = {
-            mount["name"]: mount["mountPath"] for mount in self.container["volumeMounts"]
-        }
-        content = {key: text.encode() for key, text in config_map["data"].items()}
-        content |= {key: base64.b64decode(text) for key, text in config_map["binaryData"].items()}
-        (volume,) = (volume for volume in head["volumes"] if "configMap" in volume)
-        for item in volume["configMap"]["items"]:
-            path = Path(self.moved(self.mounts[volume["name"]]), item["path"])
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content[item["key"]])
+        self.mounts = {each["name"]: each["mountPath"] for each in self.container["volumeMounts"]}
+        mount(head, config_maps, Path(self.moved(self.mounts["files"])))
         self.out = Path(self.moved(ray_job["metadata"]["annotations"][OUT_KEY]))
 
     def moved(self, word):
         return f"{self.root}{word}" if word.startswith(tuple(self.mounts.values())) else word
 
     def attempt(self):
+        variables = {"PYTHONPATH": str(ROOT), "TMPDIR": str(self.root)}  # the image's, the pod's
         request = {
             "entrypoint": " ".join(map(self.moved, self.spec["entrypoint"].split())),
-            "runtime_env": {"env_vars": {"PYTHONPATH": str(ROOT)}},  # the image's copy
+            "runtime_env": {"env_vars": variables},
         }
         answer = self.cluster.api.post(f"{self.cluster.url}/api/jobs/", json=request)
         self.job = f"{self.cluster.url}/api/jobs/{answer.json()['submission_id']}"
@@ -298,6 +292,31 @@ def test_the_manifest_trains_reach_and_every_panel_has_data(
         for target in panel["targets"]:
             found = prometheus.query(target["expr"], "(maze|arm)", "query_range", **span)
             assert bool(found) == (panel["title"] != "Reach" or has_reach), target
+
+
+@pytest.mark.long
+def test_the_manifest_trains_a_ur5e_without_the_users_files(cluster, dry_run, tmp_path):
+    keys = ur5e() | ON_RAY | {"ray.shared_directory": True, "metrics.port": free_port()}
+    mine = shutil.copytree(keys["task.mjcf"].parent, tmp_path / "mine")
+    ray_job, files, *pieces = dry_run("scene", *tiny.words(keys | {"task.mjcf": mine / "ur5e.xml"}))
+    shutil.rmtree(mine)
+    operator = Operator(cluster, tmp_path, ray_job, on_loopback(files), *pieces)
+    operator.attempt()
+    assert operator.ended()["status"] == "SUCCEEDED", operator.info()["message"]
+    assert Run(operator.out).evaluation["updates"] == 10
+    assert (operator.out / "inputs/ur5e.zip").stat().st_size > 4 * 2**20
+
+
+def test_following_goes_on_after_dropped_connections_and_repeats_nothing(cluster, tmp_path):
+    go = shlex.quote(str(tmp_path / "go"))
+    script = f"echo said-one; until [ -e {go} ]; do sleep 0.1; done; echo said-two"
+    job = {"submission_id": "flaky", "entrypoint": script}
+    cluster.api.post(f"{cluster.url}/api/jobs/", json=job).raise_for_status()
+    with dropping_proxy(int(cluster.url.rpartition(":")[2]), (tmp_path / "go").touch) as port:
+        through = SimpleNamespace(client=cluster.client, url=f"http://127.0.0.1:{port}")
+        shown = farreach_process(through, "jobs", "logs", "flaky", "--follow")
+    assert shown == cluster.api.get(f"{cluster.url}/api/jobs/flaky/logs").json()["logs"]
+    assert shown.endswith("said-one\nsaid-two\n")
 
 
 def test_a_wrong_token_and_a_wrong_name_each_have_their_message(cluster):

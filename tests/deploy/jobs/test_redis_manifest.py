@@ -11,7 +11,7 @@ from tests.deploy.jobs.servers import ROOT, eventually, program, serving
 
 def test_the_shipped_redis_takes_any_password_unseen_and_outlives_a_kill(tmp_path):
     program("redis-server")
-    _, stateful_set = yaml.safe_load_all((ROOT / "k8s/base/redis.yaml").read_text())
+    _, stateful_set, _ = yaml.safe_load_all((ROOT / "k8s/base/redis.yaml").read_text())
     container = stateful_set["spec"]["template"]["spec"]["containers"][0]
     password, port = 'a "b" \\ $c é', free_port()
     arguments = [word.replace("$(MAX_MEMORY)", "64mb") for word in container["args"]]
