@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -42,8 +42,35 @@ class Raised(CRL):
     def contrast(self, logits):
         return 1000 + super().contrast(logits)
 """
+# The `ray` command, without Ray Client's server, for which it has no flag. That server ends the
+# head unless the node is up within 30 s, and the node starts only after the dashboard.
+RAY = """
+from unittest.mock import patch
+from ray.scripts import scripts
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("ray-jobs")]
+with patch.object(scripts, "get_ray_client_dependency_error", ImportError):
+    scripts.main()
+"""
+AGENTS = {  # each port's flag, and the file in which the agent reports it
+    "dashboard-agent-listen": "dashboard_agent_listen",
+    "dashboard-agent-grpc": "metrics_agent",
+    "metrics-export": "metrics_export",
+    "runtime-env-agent": "runtime_env_agent",
+}
+START_SECONDS = 180
+PATIENT = {  # Ray's own limits are 30 s to 60 s, which a busy machine misses
+    "RAY_DASHBOARD_STARTUP_TIMEOUT_S": str(START_SECONDS),
+    "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": str(START_SECONDS),
+    "RAY_agent_register_timeout_ms": str(1000 * START_SECONDS),
+    "RAY_worker_register_timeout_seconds": str(START_SECONDS),
+}
+
+# The cluster's start has limits of its own, and does not count against the first test's.
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.xdist_group("ray-jobs"),
+    pytest.mark.timeout(300, func_only=True),
+]
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +78,7 @@ def cluster():
     with ExitStack() as stack:
         # In /tmp, since Ray's socket paths have to be short.
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
-        redis_port, port = free_port(), free_port()
+        redis_port = free_port()
         (scratch / "redis.conf").write_text(
             f"bind 127.0.0.1\nport {redis_port}\nrequirepass {PASSWORD}\ndir {scratch}\n"
         )
@@ -59,26 +86,48 @@ def cluster():
         stack.enter_context(serving(redis, scratch / "redis.log"))
         client = os.environ | private_environment(scratch)
         client["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{client['PATH']}"
-        head = [
-            *("ray", "start", "--head", "--block", "--num-cpus=4", "--dashboard-host=127.0.0.1"),
-            f"--port={free_port()}",
-            f"--dashboard-port={port}",
-            f"--dashboard-agent-listen-port={free_port()}",
-            f"--ray-client-server-port={free_port()}",
-            *("--min-worker-port=0", "--max-worker-port=0"),
-            f"--object-store-memory={OBJECT_STORE_BYTES}",
-            f"--temp-dir={scratch}",
-        ]
-        node = client | {"FARREACH_REDIS_PASSWORD": PASSWORD}
-        process = stack.enter_context(serving(head, scratch / "ray.log", env=node, cwd=scratch))
         api = requests.Session()
         api.headers["Authorization"] = f"Bearer {client['RAY_AUTH_TOKEN']}"
-        url = f"http://127.0.0.1:{port}"
-        # The API answers before the node's agent, which runs the jobs, has started.
-        eventually(lambda: api.post(f"{url}/api/jobs/", json={"entrypoint": "true"}).ok)
+        node = client | PATIENT | {"FARREACH_REDIS_PASSWORD": PASSWORD}
+        url, head = stack.enter_context(ray_head(scratch, node, api))
         yield SimpleNamespace(
-            url=url, api=api, client=client, head=process, redis=f"127.0.0.1:{redis_port}"
+            url=url, api=api, client=client, head=head, redis=f"127.0.0.1:{redis_port}"
         )
+
+
+@contextmanager
+def ray_head(scratch, variables, api, attempts=3):
+    """Started again if it ends, as when another process has taken one of its ports."""
+    port, log = free_port(), scratch / "ray.log"
+    url, agents = f"http://127.0.0.1:{port}", {file: free_port() for file in AGENTS.values()}
+    command = [
+        *(sys.executable, "-c", RAY, "start", "--head", "--block", "--num-cpus=4"),
+        # Asked for by name, a dashboard that fails ends the head. Otherwise Ray goes on without it.
+        *("--include-dashboard=true", "--dashboard-host=127.0.0.1", f"--dashboard-port={port}"),
+        f"--port={free_port()}",
+        *(f"--{flag}-port={agents[file]}" for flag, file in AGENTS.items()),
+        *("--min-worker-port=0", "--max-worker-port=0"),
+        f"--object-store-memory={OBJECT_STORE_BYTES}",
+        f"--temp-dir={scratch}",
+    ]
+
+    def takes_a_job():
+        # The raylet ends unless the agents have reported within a fixed 15 s, so this does it.
+        for gcs in scratch.glob("session_latest/gcs_server_port_*"):
+            for file, number in agents.items():
+                if not (path := gcs.with_name(gcs.name.replace("gcs_server", file))).exists():
+                    path.write_text(str(number))
+        # The API answers before the node's agent, which runs the jobs, has started.
+        return api.post(f"{url}/api/jobs/", json={"entrypoint": "true"}, timeout=60).ok
+
+    with serving(command, log, env=variables, cwd=scratch) as head:
+        eventually(lambda: head.poll() is not None or takes_a_job(), 2 * START_SECONDS)
+        if head.poll() is None:
+            yield url, head
+            return
+    assert attempts > 1, log.read_text()
+    with ray_head(scratch, variables, api, attempts - 1) as again:
+        yield again
 
 
 def farreach_process(cluster, *words, status=0, **variables):
@@ -316,7 +365,7 @@ def test_following_goes_on_after_dropped_connections_and_repeats_nothing(cluster
         through = SimpleNamespace(client=cluster.client, url=f"http://127.0.0.1:{port}")
         shown = farreach_process(through, "jobs", "logs", "flaky", "--follow")
     assert shown == cluster.api.get(f"{cluster.url}/api/jobs/flaky/logs").json()["logs"]
-    assert shown.endswith("said-one\nsaid-two\n")
+    assert [at for at in shown.splitlines() if at.startswith("said-")] == ["said-one", "said-two"]
 
 
 def test_a_wrong_token_and_a_wrong_name_each_have_their_message(cluster):
