@@ -69,8 +69,8 @@ def private_ray(cpus: int, gpus: int, dashboard: bool) -> Iterator[dict[str, str
         except Exception as error:  # Ray raises several types, `Exception` itself among them
             raise RunError(
                 f"Ray did not start: {ray_said(error)}. Check for RAY_ variables in the "
-                "environment, for room in /tmp and for a low `ulimit -n` or `ulimit -u`. "
-                "runtime=inline needs no Ray."
+                "environment, for room in /tmp, for a low `ulimit -n` or `ulimit -u`, and for "
+                "other work that leaves it too little CPU. runtime=inline needs no Ray."
             ) from None
         yield environment
 

@@ -24,6 +24,7 @@ class RedisServer:
     def __init__(self, folder: Path, *options: str, host: str = "127.0.0.1") -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.host, self.port = host, free_port()
+        self._log = folder / "redis.log"
         self.url = f"redis://{host}:{self.port}/0"
         self._command = [
             *(redis_program(), "--bind", host, "--port", str(self.port), "--dir", str(folder)),
@@ -32,12 +33,15 @@ class RedisServer:
         self.start()
 
     def start(self) -> None:
-        self._process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(self._command, stdout=log, stderr=log)
         while self._process.poll() is None:
             with suppress(OSError), socket.create_connection((self.host, self.port), 1):
                 return
             time.sleep(0.02)
-        raise RunError(f"redis-server did not start: exit status {self._process.returncode}.")
+        lines = self._log.read_text(errors="replace").strip().splitlines()
+        said = lines[-1].rstrip(".") if lines else f"exit status {self._process.returncode}"
+        raise RunError(f"redis-server did not start: {said}. Mend that, or see {self._log}.")
 
     def ask(self, *words: object) -> Any:
         with redis.Redis(self.host, self.port) as client:

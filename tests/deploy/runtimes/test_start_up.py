@@ -1,4 +1,4 @@
-"""Ray's failures to start or to be joined, and what its workers see of the machine's GPUs."""
+"""Failures to start or to reach Ray and Redis, and what Ray's workers see of the GPUs."""
 
 import os
 import subprocess
@@ -6,7 +6,9 @@ import sys
 
 import pytest
 
+from farreach.core.errors import RunError
 from farreach.deploy.runtimes.private_ray import free_port
+from tests.command_line import command
 from tests.tiny import MAZE, words
 
 pytestmark = pytest.mark.slow
@@ -31,8 +33,8 @@ with private_ray(cpus=1, gpus=1, dashboard=False) as environment:
 
 
 def python(*arguments, **variables):
-    command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    given = [sys.executable, *map(str, arguments)]
+    return subprocess.run(given, env=os.environ | variables, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +54,20 @@ def test_a_failure_is_one_message(tmp_path, keys, variables, cause, remedy):
     assert last.startswith("farreach: ")
     assert cause in last
     assert remedy in last
+
+
+def test_a_redis_that_is_away_is_one_message(tmp_path):
+    url = f"redis://127.0.0.1:{free_port()}/0"
+    keys = MAZE | {"replay.redis_url": url, "supervision.redis_seconds": 1}
+    status, _, said = command("train", "point-maze", *words(keys), "--out", tmp_path)
+    (line,) = said.splitlines()
+    assert status == 2
+    assert all(part in line for part in (url, "Connection refused", "when it is back"))
+
+
+def test_a_benchmarks_redis_that_cannot_start_says_why(start_redis):
+    with pytest.raises(RunError, match=r"did not start: .*memory value.*redis\.log"):
+        start_redis("--maxmemory", "plenty")
 
 
 @pytest.mark.long
