@@ -30,3 +30,27 @@ jobs:
           # The default torch for Linux is a CUDA build of several GB.
           INSTALL: uv pip install --python .venv --torch-backend cpu
           FARREACH_RAYJOB_CRD: ${{ github.workspace }}/build/kuberay/ray-operator/config/crd/bases/ray.io_rayjobs.yaml
+
+  # The two ends of the ranges in pyproject.toml. `check` has the versions in constraints.txt.
+  ranges:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {python: "3.11", resolution: lowest-direct}
+          - {python: "3.13", resolution: highest}
+    env:
+      UV_TORCH_BACKEND: cpu
+    steps:
+      - uses: actions/checkout@v4
+      - uses: astral-sh/setup-uv@v6
+      - run: uv venv --python ${{ matrix.python }}
+      - run: >-
+          uv pip compile pyproject.toml --extra onnx --extra tensorboard --extra video
+          --resolution ${{ matrix.resolution }} --output-file "$RUNNER_TEMP/versions.txt"
+      - run: uv pip install --constraint "$RUNNER_TEMP/versions.txt" --editable '.[dev]'
+      - run: bash tests/install-tools.sh
+      - run: .venv/bin/pytest -n 2 --dist loadgroup -m "not long and not slow"
+      - run: .venv/bin/pytest tests/trained/test_export.py -m "not long"

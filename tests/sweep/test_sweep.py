@@ -171,6 +171,7 @@ def test_as_many_run_at_once_as_fit(monkeypatch, tmp_path, keys, gib, gpus, fit)
     monkeypatch.setattr(machine, "usable_memory", lambda: gib * 2**30)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     monkeypatch.setattr(torch.cuda, "init", lambda: None)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", list)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
     plans = check(grid_cells("point-maze", [*TINY, *keys], tmp_path))
     assert capacity.side_by_side(plans) == fit
