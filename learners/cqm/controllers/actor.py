@@ -131,6 +131,7 @@ class ActorCritic(GoalSpaceController):
 
 class ActorTrainer(ControllerTrainer):
     radius: Tensor
+    units: Tensor  # of the radius, in one of each coordinate of an offset
 
     def __init__(self, controller: ActorCritic, context: Context) -> None:
         super().__init__()
@@ -146,6 +147,8 @@ class ActorTrainer(ControllerTrainer):
             context.updates,
         )
         self.register_buffer("radius", torch.ones(()))
+        units = controller.spec.readings[1].unit if self._config.goal_radius else ()
+        self.register_buffer("units", torch.tensor(units or 1.0), persistent=False)
 
     def calibration_requests(self) -> dict[str, Request]:
         return {"steps": Request(32 * self._config.batch_size, _FIELDS)}
@@ -205,7 +208,7 @@ class ActorTrainer(ControllerTrainer):
     def _relabelled(self, steps: Mapping[str, Tensor], count: int) -> Steps:
         """Most goals are later states, from the episodes in which the object moved."""
         later, offsets = steps["future_achieved"], self._controller[0].chart.offsets
-        moved = offsets(steps["achieved"], later).norm(dim=1) > self.radius
+        moved = self._beyond_radius(offsets(steps["achieved"], later))
         rows = self._drawn(1 + (_FAVOUR - 1) * moved, count)
         hindsight = self._uniform(count, later)[:, None] < _HINDSIGHT
         goals = later[rows].where(hindsight, steps["desired"][rows])
@@ -216,9 +219,12 @@ class ActorTrainer(ControllerTrainer):
             actions=steps["action"][rows],
             next_senses=steps["next_observation"][rows],
             next_offsets=next_offsets,
-            missed=(next_offsets.norm(dim=1) > self.radius).float(),
+            missed=self._beyond_radius(next_offsets).float(),
             terminated=steps["terminated"][rows, 0],
         )
+
+    def _beyond_radius(self, offsets: Tensor) -> Tensor:
+        return torch.gt((offsets * self.units).norm(dim=1), self.radius)
 
     def _drawn(self, weights: Tensor, count: int) -> Tensor:
         totals = weights.cumsum(dim=0)
