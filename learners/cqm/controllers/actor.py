@@ -34,7 +34,6 @@ _LOW_LEVEL = SoftControlConfig(
     hidden=(128, 128, 128),
     learning_rate=2e-3,
     discount=0.96,
-    target_rate=0.03,
     noise_correlation=0.8,
 )
 _TURNS = 4  # updates of the actor-critic for each of the distance
