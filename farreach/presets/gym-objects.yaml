@@ -2,8 +2,10 @@
 preset: gym
 task:
   success_step: last
+agent:
+  low_level_learning_rate: 0.001  # slower and steadier, for a longer run
 budget:
-  updates: 10000
+  updates: 12000
   steps_per_update: 20
   warmup_steps: 12800
 replay:

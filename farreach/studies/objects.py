@@ -15,10 +15,10 @@ from farreach.trained.evaluator import Evaluator
 
 _NEAR = ["push", "pickup"]
 _NEAR_KEYS = {"method": "cqm", "budget.updates": 3000, "budget.steps_per_update": 48}
-_OUTSIDE = {
-    "fetch-push": "FetchPush-v4",
-    "fetch-pick-and-place": "FetchPickAndPlace-v4",
-    "panda-push": "panda_gym:PandaPush-v3",
+_OUTSIDE: dict[str, dict[str, object]] = {
+    "fetch-push": {"task.gym_id": "FetchPush-v4", "budget.updates": 8000},
+    "fetch-pick-and-place": {"task.gym_id": "FetchPickAndPlace-v4"},
+    "panda-push": {"task.gym_id": "panda_gym:PandaPush-v3", "budget.updates": 8000},
 }
 _DIFFERENCES = [
     (
@@ -86,8 +86,8 @@ STUDY = Study(
         *(Variant(name, f"{name}-state", _NEAR_KEYS, 3, filmed=True) for name in _NEAR),
         Variant("push-far", "push-far", seeds=2, filmed=True),
         *(
-            Variant(name, "gym-objects", {"task.gym_id": gym_id}, quick=None, filmed=True)
-            for name, gym_id in _OUTSIDE.items()
+            Variant(name, "gym-objects", keys, quick=None, filmed=True)
+            for name, keys in _OUTSIDE.items()
         ),
     ],
     quick={"budget.updates": 1500, "evaluation.episodes": 10, "evaluation.interim": 0},

@@ -24,6 +24,7 @@ _CLIP = 5.0  # standard deviations of an input
 _ADAPTATION = 1e-3  # of the inputs' scales in an update, since the warm-up hardly moves an object
 _OFFSET_SCALE = 3.0  # of an offset of one reach, as an input
 _STEPS_SCALE = 5.0  # steps in a unit of the critic's network
+_FOLLOWING = 12.0  # the target critic's rate, in learning rates
 _EMBEDDING = 32
 _EFFORT = 0.5  # steps that a squared action costs the actor
 _SATURATION = 0.01  # and its square before the tanh, where gradients would vanish
@@ -136,7 +137,9 @@ class MoverTrainer(nn.Module):
         restraint = _EFFORT * chosen.square().mean() + _SATURATION * raw.square().mean()
         self.optimiser.minimise(critic + actor + restraint)
         with torch.no_grad():
-            torch._foreach_lerp_(self._targets, self._followed, self._config.target_rate)
+            torch._foreach_lerp_(
+                self._targets, self._followed, min(1, _FOLLOWING * self._config.learning_rate)
+            )
         return {"critic": critic.detach(), "actor": actor.detach()}
 
     def _adapt(self, senses: Tensor) -> None:

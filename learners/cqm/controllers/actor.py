@@ -43,10 +43,7 @@ _HINDSIGHT_DISCOUNT = 0.97
 _FAVOUR = 8.0  # how much likelier a row is drawn if the object went on to move
 _NOISE = (0.05, 0.6)  # the least and the most deviation of an episode's exploration
 _APPROACH = (-0.15, 0.4)  # of an episode: the longest that it approaches; below 0, it never does
-_TETHER = (
-    1.3,
-    2.6,
-)  # the gap to the object, in those of contacts, at which such an episode turns back
+_TETHER = (1.0, 2.6)  # the gap at which such an episode turns back; one in contact is about 1
 _MEMORY = 200  # updates over which the approach's fits average
 _CONTACT = (0.05, 3.0)  # moves; an object that is faster is falling
 _RADIUS = 0.15  # of the median distance to a training goal, if the task has no radius of success
