@@ -10,7 +10,7 @@ def plan_demands(plan: Plan, *, gpus: bool, default_actors: int = 1) -> list[Dem
     config = plan.experiment.config
     actors, learners = config.actors, config.learners
     process = (1024 if plan.spec.pixels else 640) * MIB  # torch, MuJoCo and a renderer
-    acting = 0 if plan.survey else actors.count or default_actors
+    acting = 0 if plan.experiment.offline else actors.count or default_actors
     return [
         Demand("shard", config.replay.shards, 0.25, 0, plan.shard_bytes + 256 * MIB),
         Demand("learner", learners.count, learners.cpus, int(gpus), process * (4 if gpus else 1)),

@@ -45,7 +45,7 @@ def check_placement(plan: Plan) -> None:
     needed = sum(each.count * each.memory for each in demands) if config.runtime == "ray" else rings
     if needed > usable:
         remedy = "Lower replay.capacity or actors.count"
-        if plan.survey:
+        if plan.experiment.offline:
             remedy = "Replay holds all of task.dataset: use fewer episodes, or shards on a cluster"
         raise InputError(
             f"The run needs {needed / 2**30:.1f} GiB of memory, {rings / 2**30:.1f} of them for "

@@ -82,10 +82,10 @@ class Coordinator:
         self._status.workers = supervisor.up()
         # Actors wait for all shards once, so that each gets its share of the warm-up.
         shards_up = self._status.workers["shard"] == self._config.replay.shards
-        actors_up = self._status.workers["actor"] > 0 or self._plan.survey is not None
+        actors_up = self._status.workers["actor"] > 0 or self._plan.experiment.offline
         self._started |= shards_up and learning.formed and actors_up
         waits = {"learner": learning.dispatch() if self._started or not learning.formed else 0.0}
-        if self._started and learning.snapshot and not self._plan.survey:
+        if self._started and learning.snapshot and not self._plan.experiment.offline:
             waits["actor"] = self._collecting.dispatch(learning.snapshot, learning.granted)
         training = self._started and self._status.updates < self._status.budget
         self._supervisor.poll(POLL_SECONDS)
@@ -237,8 +237,9 @@ class Coordinator:
             if plan.survey and plan.experiment.dataset:
                 offline.fill_log(self._log, plan.experiment.dataset, plan.survey, plan.spec, True)
                 outcome, contents = "They are read from task.dataset again.", self._log.contents()
-            elif self._learning.granted < self._status.budget:
-                self._limiter.write_off(loss.steps)
+            collected = loss.beyond(plan.data_tickets)
+            if collected and self._learning.granted < self._status.budget:
+                self._limiter.write_off(collected.steps)
                 outcome = "That much is collected again."
             logger.warning("The durable log has lost %s. %s", loss, outcome)
             self._note("salvage", loss.record)

@@ -87,10 +87,10 @@ def _train(
     if updates > config.budget.updates:
         raise InputError(f"budget.updates is below the {updates} that the run has done. Raise it.")
     log, loss = durable_log.open_log(plan, writer, checkpoint, salvage)
-    if plan.survey:
+    if plan.survey and plan.experiment.offline:
         tally, limiter = recovery.recover_offline(config, checkpoint, plan.survey)
     else:
-        tally, limiter = recovery.recover(config, checkpoint, log.contents(), loss)
+        tally, limiter = recovery.recover(config, checkpoint, log.contents(), loss, plan.survey)
     writer.begin(updates)
     logger.info("Run directory: %s", writer.path)
     if controller := plan.experiment.controller:
@@ -105,7 +105,7 @@ def _train(
         at = {"seconds": round(tally.seconds, 3), "updates": updates, "env_steps": tally.env_steps}
         writer.note("resume", at | {"versions": machine.versions()})
         if loss:
-            again = "read from task.dataset" if plan.survey else "collected"
+            again = "collected" if loss.beyond(plan.data_tickets) else "read from task.dataset"
             logger.warning("The durable log had lost %s. That much is %s again.", loss, again)
             writer.note("salvage", at | loss.record)
     status = Status(writer.name, writer.id, config.budget.updates, tally, updates)

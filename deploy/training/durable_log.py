@@ -52,8 +52,8 @@ def open_log(
 
     def vet(log: LogReader, contents: Contents) -> Loss:
         loss = survey_loss(log, contents, checkpoint, plan.rollout_steps)
-        if not salvage and not plan.survey:  # a data set has all that its log lacks
-            require_whole(loss, config, writer.path)
+        if not salvage:
+            require_whole(loss.beyond(plan.data_tickets), config, writer.path)
         return loss
 
     log: Log
@@ -65,6 +65,11 @@ def open_log(
     if loss.damaged:
         log.drop(loss.damaged)
     return log, loss
+
+
+def log_reader(config: Config, run: Path) -> LogReader:
+    """Takes nothing from the run's driver, if it has one."""
+    return _in_redis(config, run) or FileLog(run / "log", Stage(run))
 
 
 def say_how_to_free(config: Config, run: Path) -> None:

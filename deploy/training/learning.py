@@ -98,7 +98,7 @@ class Learning:
         status.losses = status.losses | progress.losses
         status.waiting["learner", "replay"] += progress.replay_seconds
         if progress.starved and shards == self._config.replay.shards:
-            if self._plan.survey:  # no rollout will come to supply it
+            if self._plan.experiment.offline:  # no rollout will come to supply it
                 raise RunError(f"task.dataset cannot fill a batch of {self._config.method}'s.")
             self._limiter.demand_more(status.tally.env_steps, progress.updates)
         self._on_progress(progress)

@@ -16,8 +16,8 @@ from farreach.config.experiment import Experiment
 from farreach.core.errors import InputError
 from farreach.core.task import Task, TaskSpec
 from farreach.replay.datasets.fit import implied_spec, require_fit
-from farreach.replay.datasets.npz import Survey, rollouts, survey
-from farreach.replay.datasets.npz_columns import Unusable
+from farreach.replay.datasets.survey import Survey, rollouts, survey
+from farreach.replay.datasets.columns import Unusable
 from farreach.replay.datasets.soundness import require_episodes, require_floor
 from farreach.replay.log.records import Log, encode, entry_of
 from farreach.replay.shard import shard_of
@@ -40,6 +40,8 @@ def inspect(
     """
     config = experiment.config
     spec = task.spec if task else None
+    if dataset.online and not task:
+        raise InputError("task.online needs an environment to collect in. Choose another task.")
     if spec and spec.domains > 1:
         raise InputError(
             f"task.dataset does not say which of this task's {spec.domains} training domains an "
@@ -56,9 +58,13 @@ def inspect(
     found = _surveyed(dataset.path, dataset.sha256, not recut)
     with _named(dataset):
         spec = spec or implied_spec(found, known)
-        spec = replace(spec, interface=replace(spec.interface, recut=recut), fails=found.fails)
+        fails = spec.fails if dataset.online else found.fails  # actors build the task's policy
+        spec = replace(spec, interface=replace(spec.interface, recut=recut), fails=fails)
         require_fit(found, spec)
-        if (rows := found.stored_rows(slice(None))) > config.replay.capacity:
+        rows, shards = found.stored_rows(slice(None)), config.replay.shards
+        if dataset.online:  # its shards are rings of one size
+            rows = shards * fullest_shard(found, shards)
+        if rows > config.replay.capacity:
             raise Unusable(
                 f"takes {rows:,} rows of replay, and replay.capacity is "
                 f"{config.replay.capacity:,}. Set replay.capacity={rows}, or use fewer episodes"
@@ -105,13 +111,18 @@ def fullest_shard(found: Survey, shards: int) -> int:
 
 
 def fill_log(log: Log, dataset: Dataset, found: Survey, spec: TaskSpec, saved: bool) -> None:
-    """Write what the log lacks. With no checkpoint `saved` to give its units, that is all."""
+    """Write what the log lacks. With no checkpoint `saved` to give its units, that is all.
+
+    In an online run the task gives the units, and what has left the ring is not brought back.
+    """
     logger.info("Data: %s steps in %s episodes.", f"{found.steps:,}", f"{found.episodes:,}")
     if found.unmarked:
         logger.info("%s of them end at a reset that the file does not mark.", f"{found.unmarked:,}")
-    held = {entry.ticket for entry in log.contents().entries if saved}
-    if len(held) < len(found.pieces):
+    contents = log.contents()
+    held = {entry.ticket for entry in contents.entries if saved or dataset.online}
+    gone = contents.trimmed if dataset.online else -1
+    if lacking := set(range(gone + 1, len(found.pieces))) - held:
         writer = log.admit(-1, 0)  # a seat of its own, since shards may be at work
         for rollout in rollouts(dataset.path, found, spec):
-            if rollout.ticket not in held:
+            if rollout.ticket in lacking:
                 writer.append(entry_of(rollout), encode(rollout))

@@ -20,7 +20,7 @@ from farreach.deploy.training import offline
 from farreach.learners.base.group import Group
 from farreach.learners.base.learner import Recipe
 from farreach.learners.base.method import TaskFacts
-from farreach.replay.datasets.npz import Survey
+from farreach.replay.datasets.survey import Survey
 from farreach.replay.latents import latent_row_bytes
 from farreach.replay.store import row_bytes
 
@@ -32,7 +32,7 @@ class Plan:
     experiment: Experiment
     recipe: Recipe
     collection: Collection
-    survey: Survey | None = None  # of `task.dataset`; a run with one has no actors
+    survey: Survey | None = None  # of `task.dataset`
     drift: Mapping[str, Drift] = field(default_factory=dict)
 
     @property
@@ -50,17 +50,21 @@ class Plan:
         return self.experiment.config.actors.simulations * self.spec.episode_steps
 
     @property
+    def data_tickets(self) -> int:
+        """The first so many tickets are the data set's, which can be read again if lost."""
+        return len(self.survey.pieces) if self.survey else 0
+
+    @property
     def record_rows(self) -> int:
         """Of replay, that one record of the log holds at most."""
-        if self.survey:
-            return max(map(self.survey.stored_rows, self.survey.pieces))
+        read = max(map(self.survey.stored_rows, self.survey.pieces)) if self.survey else 0
         episodes = self.views * self.experiment.config.actors.simulations
-        return episodes * (self.spec.episode_steps + 2)
+        return max(read, 0 if self.experiment.offline else episodes * (self.spec.episode_steps + 2))
 
     @property
     def shard_rows(self) -> int:
         replay = self.experiment.config.replay
-        if self.survey:
+        if self.survey and self.experiment.offline:
             return offline.fullest_shard(self.survey, replay.shards)
         return math.ceil(replay.capacity / replay.shards)
 
@@ -87,8 +91,8 @@ def _examine(
     # A radius by the user's own distance is not one in the goals' coordinates.
     plain = task and not getattr(experiment.config.task, "distance", None)
     radius = task.scoring.threshold / task.scoring.goal_unit if task and plain else 0
-    by_contact = bool(task and not survey and moves_by_contact(task))
-    return task, survey, TaskFacts(spec, survey is not None, radius or None, by_contact)
+    by_contact = bool(task and not experiment.offline and moves_by_contact(task))
+    return task, survey, TaskFacts(spec, experiment.offline, radius or None, by_contact)
 
 
 def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:
@@ -108,7 +112,7 @@ def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:
         _check_batches(recipe, config.learners.count)
     # Room for two rollouts of every domain, so that a full ring can still fill any request.
     least = 2 * spec.domains * config.actors.simulations * (spec.episode_steps + 2)
-    if not survey and plan.shard_rows < least:
+    if not experiment.offline and plan.shard_rows < least:
         raise InputError(
             f"replay.capacity={config.replay.capacity} is too small for rollouts of "
             f"{config.actors.simulations} simulations in {config.replay.shards} shards. "

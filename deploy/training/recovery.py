@@ -12,7 +12,7 @@ from typing import Any
 from farreach.config.schema import Config
 from farreach.core.errors import InputError
 from farreach.deploy.monitoring.status import Tally
-from farreach.replay.datasets.npz import Survey
+from farreach.replay.datasets.survey import Survey
 from farreach.replay.limiter import RateLimiter
 from farreach.replay.log.records import Contents, Damaged, Entry, LogReader, decode
 from farreach.rundir import checkpoints, finished, manifest
@@ -44,6 +44,11 @@ class Loss:
     @property
     def steps(self) -> int:
         return sum(self.missing.values()) + sum(entry.steps for entry in self.damaged)
+
+    def beyond(self, tickets: int) -> "Loss":
+        """Without the first so many."""
+        missing = {at: steps for at, steps in self.missing.items() if at >= tickets}
+        return Loss(missing, [at for at in self.damaged if at.ticket >= tickets], self.exact)
 
     @property
     def record(self) -> dict[str, Any]:
@@ -143,16 +148,24 @@ def recover_offline(
 
 
 def recover(
-    config: Config, checkpoint: Checkpoint | None, contents: Contents, loss: Loss
+    config: Config,
+    checkpoint: Checkpoint | None,
+    contents: Contents,
+    loss: Loss,
+    seed: Survey | None = None,
 ) -> tuple[Tally, RateLimiter]:
-    """Every logged rollout is kept and counted, and the limiter goes on once `loss` is made up."""
+    """Every logged rollout is kept and counted, and the limiter goes on once `loss` is made up.
+
+    The steps of a data set that is the `seed` shorten the warm-up, and are not counted.
+    """
     tally = Tally(**checkpoint.tally) if checkpoint else Tally(sound_episodes=0)
-    known = set(checkpoint.logged if checkpoint else ())
+    read = len(seed.pieces) if seed else 0
+    known = {*range(read), *(checkpoint.logged if checkpoint else ())}
     held = {entry.ticket for entry in (*contents.entries, *loss.damaged)}
     budget = config.budget
     limiter = RateLimiter(
         budget.steps_per_update,
-        budget.warmup_steps,
+        max(0, budget.warmup_steps - (seed.steps if seed else 0)),
         budget.updates,
         config.learners.block,
         offset=tally.limiter_offset,
@@ -162,6 +175,6 @@ def recover(
         if entry.ticket not in known:
             tally.count(entry)
     limiter.write_off(tally.env_steps - paid)
-    limiter.write_off(loss.steps)
-    tally.tickets = max(tally.tickets, max(held, default=-1) + 1, contents.trimmed + 1)
+    limiter.write_off(loss.beyond(read).steps)
+    tally.tickets = max(tally.tickets, max(held, default=-1) + 1, contents.trimmed + 1, read)
     return tally, limiter

@@ -87,6 +87,11 @@ class Experiment:
     def has_environment(self) -> bool:
         return self.config.task_name != "dataset"
 
+    @property
+    def offline(self) -> bool:
+        """A data set is all its data, so it has no actors."""
+        return self.dataset is not None and not self.dataset.online
+
     def build_task(self) -> Task:
         kind = TASKS[self.config.task_name].load()
         known = [self.interface] if getattr(kind, "measured", False) else []

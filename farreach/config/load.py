@@ -68,7 +68,7 @@ def load_experiment(
     values, folders, typed = _merged(layers, method)
     given = _agent_keys(values)
     del values["task.name"]
-    data = {key: values.pop(f"task.{key}", None) for key, _ in keys.declared(DatasetKeys)}
+    data = {key: values.pop(f"task.{key}", at.default) for key, at in keys.declared(DatasetKeys)}
     config = _validate(values | {"method": method.name}, task, method)
     yaml_text.require_storable(config)
     if config.replay.redis_url:
@@ -172,7 +172,7 @@ def _validate(values: dict[str, Any], task: str, method: MethodChoice) -> Config
     for key in sorted(key for key in values.keys() - known.keys() if not key.startswith(free)):
         inside = sorted(other for other in known if other.startswith(f"{key}."))
         if not inside:
-            raise keys.unknown("key", key, [*known, "task.name", "task.dataset", "preset"])
+            raise keys.unknown("key", key, [*known, "task.name", "task.dataset", "task.online", "preset"])
         if values.pop(key) is not None:  # a heading with nothing under it is harmless
             raise InputError(f"{key} is a section. Set one of its keys, such as {inside[0]}.")
     # Such as `task.kwargs:` with nothing under it.

@@ -28,7 +28,7 @@ FIXED = ("method", "task", "seed", "agent", "budget.steps_per_update", "budget.w
 # It may change these, and the run is then no longer one that had them from the start.
 SHAPING = ("budget.updates", "actors.simulations", "replay.capacity", "learners.block")
 BEHIND_RESULT = (*SHAPING, "evaluation")
-OPTIONAL = ("task.kwargs", "task.dataset")  # a run without one has no such key
+OPTIONAL = ("task.kwargs", "task.dataset", "task.online")  # a run without one has no such key
 
 
 def chosen(values: Mapping[str, Any], sections: Collection[str]) -> dict[str, Any]:

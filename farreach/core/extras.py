@@ -5,16 +5,20 @@ from importlib.util import find_spec
 from farreach.core.errors import InputError
 
 _MODULES = {
+    "hdf5": ("h5py",),
+    "minari": ("minari", "h5py"),
+    "mlflow": ("mlflow",),
     "onnx": ("onnx", "onnxruntime"),
     "peers": ("stable_baselines3", "torchrl", "pandas", "pyarrow", "tree", "lz4", "ormsgpack"),
     "tensorboard": ("tensorboard",),
     "video": ("av",),
+    "wandb": ("wandb",),
 }
 
 
 def require(extra: str, needed_by: str) -> None:
     if missing := [name for name in _MODULES[extra] if find_spec(name) is None]:
-        packages = " ".join(missing).replace("tree", "dm-tree")
+        packages = " ".join(missing).replace("tree", "dm-tree").replace("mlflow", "mlflow-skinny")
         raise InputError(
             f"{needed_by} needs the extra `{extra}`. Run `pip install {packages}`, "
             f"or `pip install '.[{extra}]'` in farreach's folder."

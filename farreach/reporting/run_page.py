@@ -46,7 +46,9 @@ def report_page(
     facts = [f"{config.method} on {config.task_name}", f"seed {config.seed}"]
     if experiment.controller:
         facts.insert(1, f"{experiment.controller} controller")
-    steps = f"steps from {data.path.name}" if (data := experiment.dataset) else "environment steps"
+    steps = "environment steps"
+    if data := experiment.dataset:
+        steps = f"{f'{steps} after those' if data.online else 'steps'} from {data.path.name}"
     for key, what in (("updates", "updates"), ("env_steps", steps)):
         if key in evaluation:
             facts.append(f"{evaluation[key]:,} {what}")

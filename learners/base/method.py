@@ -34,7 +34,7 @@ class TaskFacts:
     """What a method's keys may depend on."""
 
     spec: TaskSpec
-    offline: bool = False  # training is on `task.dataset`
+    offline: bool = False  # training is on `task.dataset` alone
     success_radius: float | None = None  # in the goals' units, if the task has one
     by_contact: bool = False  # random actions seldom move the achieved goal, as with an object
 

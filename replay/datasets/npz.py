@@ -1,228 +1,56 @@
-"""A file of episodes in OGBench's layout: what it holds, and its episodes as rollouts."""
+"""Reads the arrays of an `.npz` file some rows at a time, so that it need not fit in memory."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO
 
 import numpy as np
+from numpy.lib import format as npy
 
-from farreach.core.interface.reading import ACHIEVED, OBSERVATION
-from farreach.core.rollout import Rollout
-from farreach.core.streams import stream
-from farreach.core.task import Array, TaskSpec
-from farreach.replay.datasets import resets
-from farreach.replay.datasets.npz_columns import Column, Unusable, open_columns
-from farreach.replay.datasets.npz_episodes import (
-    MARKS,
-    failures,
-    read_cuts,
-    read_marks,
-    read_stretches,
-)
+from farreach.core.task import Array
+from farreach.replay.datasets.columns import Unusable
 
-_REQUIRED = ("observations", "actions", "terminals")
-_VALUES = ("observations", "actions", "achieved_goals")
-_NEXT = ("next_observations", "next_achieved_goals")
-_PIECE_BYTES = 16 * 2**20  # of the file in memory at once, unless one episode is longer
-_SAMPLE = 1024  # rows of each array that a survey keeps, at most
-_PIECES = 256  # at least, if there are as many episodes, so that shards get even shares
+KIND = "an .npz file"
+DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, ValueError, EOFError, RuntimeError)
 
 
-@dataclass(frozen=True)
-class Summary:
-    """Of one array. Only vectors have bounds."""
+class _Column:
+    def __init__(self, member: IO[bytes]) -> None:
+        old = npy.read_magic(member) == (1, 0)
+        header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+        self.shape, self._transposed, self.dtype = header(member)
+        self._member, self._done = member, 0
+        self._whole: Array | None = None
 
-    shape: tuple[int, ...]  # of a row
-    dtype: np.dtype[np.generic]
-    whole: bool  # every value is a whole number
-    low: Array
-    high: Array
-    inner: tuple[Array, Array]  # the same bounds without each episode's last row
-    zero: Array  # marks the rows that are all zeros
-    sample: Array  # rows that begin a step, from all over the file
+    def take(self, count: int) -> Array:
+        self._done += count
+        if not self._transposed:
+            return self._values(count).reshape(count, *self.shape[1:])
+        if self._whole is None:  # in Fortran's order, a row is spread over all of the file
+            self._whole = self._values(self.shape[0]).reshape(self.shape, order="F")
+        return self._whole[self._done - count : self._done]
 
-
-@dataclass(frozen=True)
-class Survey:
-    arrays: Mapping[str, Summary]
-    sizes: Array  # the states of each episode; one with a single state has no step, and is left out
-    closed: Array  # for each episode: its last state is in `next_observations`, and has no row
-    terminated: Array  # for each episode
-    fails: bool  # those that are `terminated` are known to be failures
-    unmarked: int  # resets that no mark showed
-    stretches: Mapping[str, Array]  # runs of rows of the observations and the achieved goals
-    stepped: Array  # marks their rows from which a step leads to the next
-    pieces: tuple[slice, ...]  # of episodes: a rollout each, whose ticket is its place here
-
-    @property
-    def episodes(self) -> int:
-        return int((self.sizes > 1).sum())
-
-    @property
-    def steps(self) -> int:
-        return int((self.sizes - 1).sum())
-
-    @property
-    def blank(self) -> Array:
-        """Marks the rows that are zeros in every array, as padding is."""
-        blank: Array = np.logical_and.reduce([array.zero for array in self.arrays.values()])
-        return blank
-
-    def stored_rows(self, piece: slice) -> int:
-        """In replay, which gives each episode a row more for its goal."""
-        sizes = self.sizes[piece]
-        return int((sizes[sizes > 1] + 1).sum())
+    def _values(self, rows: int) -> Array:
+        count = rows * math.prod(self.shape[1:])
+        return np.frombuffer(self._member.read(count * self.dtype.itemsize), self.dtype, count)
 
 
-def survey(path: Path, by_marks: bool = False) -> Survey:
-    """Reads the whole file, and refuses what no task could use.
-
-    `by_marks` cuts episodes at `terminals` and `timeouts` alone, as the runs of 0.1.0 had them.
-    """
-    with open_columns(path) as found:
-        columns = _columns(found, by_marks)
-        values = [columns[name] for name in _VALUES if name in columns]
-        row_bytes = sum(math.prod(at.shape[1:]) * at.dtype.itemsize for at in values)
-        most = max(1, _PIECE_BYTES // row_bytes)
-        marks, stretches = read_marks(columns), read_stretches(columns, most)
-        cuts = resets.by_marks(marks) if by_marks else read_cuts(path, marks, stretches, most)
-        failed = None if by_marks else failures(found, cuts)
-    last, stepping = cuts.last, ~cuts.last | cuts.closed
-    with open_columns(path) as columns:
-        if not stepping.any():
+@contextmanager
+def columns(path: Path) -> Iterator[dict[str, _Column]]:
+    with zipfile.ZipFile(path) as archive, ExitStack() as members:
+        found = {
+            name.removesuffix(".npy"): _Column(members.enter_context(archive.open(name)))
+            for name in archive.namelist()
+            if name.endswith(".npy")
+        }
+        if pickled := [name for name, column in found.items() if column.dtype.hasobject]:
             raise Unusable(
-                "has no steps: every row ends an episode. Only an episode's last row is true in "
-                "`terminals` or `timeouts`"
+                f"holds `{pickled[0]}` as pickled objects, which could run any code if loaded. "
+                "Leave it out, or save it as one array of numbers, episodes end to end"
             )
-        names = [name for name in _VALUES if name in columns]
-        arrays = {name: _summary(name, columns[name], ~stepping, most) for name in names}
-        for name in set(_NEXT) & set(columns) if cuts.closed.any() else ():
-            _summary(name, columns[name], ~stepping, most)  # for what it refuses
-    sizes = np.diff(np.flatnonzero(last), prepend=-1) + cuts.closed[last]
-    return Survey(
-        arrays=arrays,
-        sizes=sizes,
-        closed=cuts.closed[last],
-        terminated=(cuts.terminal if failed is None else failed)[last],
-        fails=failed is not None and bool(failed.any()),
-        unmarked=cuts.unmarked,
-        stretches=stretches.states,
-        stepped=stretches.stepped(last),
-        pieces=_pieces(sizes, min(most, len(last) // _PIECES + 1)),
-    )
-
-
-def rollouts(path: Path, survey: Survey, spec: TaskSpec) -> Iterator[Rollout]:
-    """An episode's goal is where it ended."""
-    seen, goal = spec.readings
-    names = {column_of(part.path) for part in seen.parts}
-    names |= {"achieved_goals"} if spec.goal_shape else set()
-    with open_columns(path) as columns:
-        for ticket, piece in enumerate(survey.pieces):
-            sizes, closed = survey.sizes[piece], survey.closed[piece]
-            kept, rows = np.repeat(sizes > 1, sizes), int((sizes - closed).sum())
-            ends, last = np.cumsum(sizes - closed), np.cumsum(sizes[sizes > 1]) - 1
-            states = {name: columns[name].take(rows) for name in names}
-            for name in names if survey.closed.any() else ():
-                finals = columns[f"next_{name}"].take(rows)[ends[closed] - 1]
-                states[name] = np.insert(states[name], ends[closed], finals, axis=0)
-            observation = seen([states[column_of(at.path)][kept] for at in seen.parts])[None]
-            achieved = goal([states["achieved_goals"][kept]])[None] if spec.goal_shape else None
-            actions = np.delete(columns["actions"].take(rows), ends[~closed] - 1, axis=0)
-            yield Rollout(
-                ticket=ticket,
-                actor=0,
-                incarnation=0,
-                version=0,
-                domains=np.zeros(1, np.int64),
-                lengths=sizes[sizes > 1] - 1,
-                action=_in_replay(actions, spec),
-                observation=observation,
-                achieved=achieved,
-                desired=(observation if achieved is None else achieved)[:, last],
-                terminated=survey.terminated[piece][None, sizes > 1],
-            )
-
-
-def column_of(path: tuple[str | int, ...]) -> str:
-    """The array that holds this part of an environment's observation; empty if none can."""
-    return {OBSERVATION: "observations", ACHIEVED: "achieved_goals"}.get(path, "")
-
-
-def _in_replay(actions: Array, spec: TaskSpec) -> Array:
-    """Undoes `TaskSpec.in_units`."""
-    if spec.discrete:
-        return actions.reshape(-1).astype(np.int64) - int(sum(spec.action_low))
-    actions = actions.reshape(-1, spec.action_size).astype(np.float32)
-    if spec.action_low:
-        low, high = np.array([spec.action_low, spec.action_high], np.float32)
-        actions = 2 * (actions - low) / np.where(high > low, high - low, 1) - 1
-    return actions.clip(-1, 1)
-
-
-def _columns(found: Mapping[str, Column], by_marks: bool) -> dict[str, Column]:
-    if missing := [f"`{name}`" for name in _REQUIRED if name not in found]:
-        raise Unusable(
-            f"has no {' and no '.join(missing)}. It needs {', '.join(_REQUIRED)}, and holds "
-            f"{', '.join(found) or 'nothing'}"
-        )
-    read = (*_VALUES, "terminals", "timeouts") if by_marks else (*_VALUES, *MARKS, *_NEXT)
-    columns = {name: found[name] for name in read if name in found}
-    for name, column in columns.items():
-        if column.dtype.kind not in "biuf":
-            raise Unusable(f"holds `{name}` as {column.dtype}. Save it as real numbers")
-        if not column.shape or 0 in column.shape:
-            raise Unusable(f"has an empty `{name}`, of shape {column.shape}. Give a row a step")
-        if column.shape[0] != (rows := columns["observations"].shape[0]):
-            raise Unusable(
-                f"has {column.shape[0]:,} rows of `{name}` and {rows:,} of `observations`. Give "
-                "them the same length; an episode's last action leads nowhere, and may be zero"
-            )
-        if column.shape != (own := columns.get(name.removeprefix("next_"), column).shape):
-            raise Unusable(f"has `{name}` of shape {column.shape}, unlike the {own} before them")
-    return columns
-
-
-def _summary(name: str, column: Column, last: Array, most: int) -> Summary:
-    rows, vector = column.shape[0], len(column.shape) <= 2
-    whole = True
-    extremes: list[Array] = []
-    inner: list[Array] = []
-    zero: list[Array] = []
-    sample: list[Array] = []
-    steps, kept = np.flatnonzero(~last), np.zeros(rows, bool)
-    kept[stream(0, "sample").choice(steps, min(len(steps), _SAMPLE), replace=False)] = True
-    for first in range(0, rows, most):
-        values = column.take(min(most, rows - first))
-        values = values.reshape(len(values), -1)
-        if column.dtype.kind == "f":
-            sound = np.abs(values) <= np.finfo(np.float32).max
-            if not sound.all():
-                row, at = np.argwhere(~sound)[0]
-                what = "NaN" if np.isnan(values[row, at]) else "an infinite or too large value"
-                raise Unusable(
-                    f"has {what} in row {first + row:,} of `{name}`. Mend or drop that episode"
-                )
-            whole = whole and bool((values == values.round()).all())
-        bounded = values if vector else values[:, :0]
-        extremes += _bounds(bounded)
-        zero.append(np.asarray(~values.any(axis=1)))
-        sample.append(bounded[kept[first : first + most]].astype(float))
-        if len(stepped := bounded[~last[first : first + most]]):
-            inner += _bounds(stepped)
-    low, high = _bounds(np.array(extremes))
-    rest = _bounds(np.array(inner)), np.concatenate(zero), np.concatenate(sample)
-    return Summary(column.shape[1:], column.dtype, whole, low, high, *rest)
-
-
-def _bounds(rows: Array) -> tuple[Array, Array]:
-    return rows.min(axis=0).astype(float), rows.max(axis=0).astype(float)
-
-
-def _pieces(sizes: Array, rows: int) -> tuple[slice, ...]:
-    """Runs of whole episodes, of about this many rows. Each ends with an episode that has steps."""
-    sound = np.flatnonzero(sizes > 1)
-    turns = np.cumsum(sizes)[sound] // rows
-    ends = (sound[np.diff(turns, append=-1) != 0] + 1).tolist()
-    return tuple(map(slice, [0, *ends], ends))
+        yield found

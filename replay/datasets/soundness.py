@@ -3,8 +3,8 @@
 import numpy as np
 
 from farreach.core.task import Charted, Task, Walled
-from farreach.replay.datasets.npz import Survey
-from farreach.replay.datasets.npz_columns import Unusable
+from farreach.replay.datasets.survey import Survey
+from farreach.replay.datasets.columns import Unusable
 
 _MOST_LONE = 0.3  # of all rows; reversed marks leave a third alone even in episodes of three rows
 _MOST_IN_WALLS = 0.01  # allows for positions that were measured
@@ -21,7 +21,8 @@ def require_episodes(survey: Survey) -> None:
             "`terminals` and `timeouts` are 1 in an episode's last row alone. If yours are the "
             "other way round, as OGBench's `masks` are, save 1 minus them"
         )
-    seen, begins = survey.arrays["observations"], np.isin(np.arange(len(blank)), ends)
+    seen, begins = survey.arrays["observations"], np.zeros(len(blank), bool)
+    begins[ends[:-1]] = True
     padded = np.flatnonzero(blank[:-1] & blank[1:] & ~begins[1:])
     if seen.whole and len(seen.shape) < 2:  # an agent may well come to the cell 0, and stay
         padded = padded[begins[padded] | (padded == 0)]

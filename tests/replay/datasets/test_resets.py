@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from farreach.core.interface.reading import Interface
-from farreach.replay.datasets import npz
+from farreach.replay.datasets import survey as dataset
 from farreach.replay.datasets.fit import implied_spec
 
 COUNT, STEPS = 60, 30
@@ -30,9 +30,9 @@ def at(*steps, every=1, length=STEPS + 1):
 def read(folder, interface=Interface(), by_marks=False, **arrays):  # noqa: B008
     flat = {name: values.reshape(-1, *values.shape[2:]) for name, values in arrays.items()}
     np.savez(folder / "a.npz", **flat)
-    survey = npz.survey(folder / "a.npz", by_marks)
+    survey = dataset.survey(folder / "a.npz", by_marks)
     spec = implied_spec(survey, interface)
-    made = list(npz.rollouts(folder / "a.npz", survey, spec))
+    made = list(dataset.rollouts(folder / "a.npz", survey, spec))
     states = np.concatenate([each.observation[0] for each in made])
     actions = spec.in_units(np.concatenate([each.action for each in made]))
     return survey, states, actions

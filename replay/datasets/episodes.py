@@ -10,7 +10,8 @@ import numpy as np
 from farreach.core.interface.pictures import is_picture
 from farreach.core.task import Array
 from farreach.replay.datasets import resets
-from farreach.replay.datasets.npz_columns import Column, Unusable, open_columns
+from farreach.replay.datasets.columns import Column, Unusable
+from farreach.replay.datasets.formats import open_columns
 
 MARKS = ("terminals", "timeouts", "valids")
 STATES = ("observations", "achieved_goals")
@@ -25,9 +26,9 @@ class Stretches:
     states: Mapping[str, Array]
     rows: Array  # in the file
 
-    def stepped(self, last: Array) -> Array:
-        """Marks those from which a step leads to the next."""
-        stepped: Array = ~last[self.rows] & (np.diff(self.rows, append=-1) == 1)
+    def stepped(self, ends: Array) -> Array:
+        """Marks those from which a step leads to the next. `ends` are episodes' last rows."""
+        stepped: Array = ~np.isin(self.rows, ends) & (np.diff(self.rows, append=-1) == 1)
         return stepped
 
 
@@ -39,7 +40,9 @@ def read_stretches(columns: Mapping[str, Column], most: int) -> Stretches:
     """`most` rows are in memory at once."""
     count, seen = columns["observations"].shape[0], columns["observations"]
     size = min(_STRETCH[0], _STRETCH[1] // (math.prod(seen.shape[1:]) * seen.dtype.itemsize) + 2)
-    kept = np.arange(count) % max(size, math.ceil(count / _STRETCHES)) < size
+    kept = np.zeros(count, bool)
+    for first in range(0, count, max(size, math.ceil(count / _STRETCHES))):
+        kept[first : first + size] = True
     states = {
         name: np.concatenate([rows[kept[at]] for at, rows in _chunks(columns[name], most)])
         for name in STATES
@@ -56,7 +59,7 @@ def read_cuts(
         (key for key, at in stretches.states.items() if not is_picture(at.shape[1:], at.dtype)), ""
     )
     leaps, glides = np.zeros((2, len(marks["terminals"])), bool)
-    stepped = stretches.stepped(resets.by_marks(marks).last)
+    stepped = stretches.stepped(np.flatnonzero(resets.by_marks(marks).last))
     with open_columns(path) as columns, np.errstate(all="ignore"):  # NaN is refused by its row
         if gait := name and resets.Gait.of(_numbers(stretches.states[name]), stepped):
             for at, before, after in _successors(columns[name], most):
