@@ -38,10 +38,12 @@ class Actor:
         seed: int,
         index: int = 0,
         incarnation: int = 0,
+        exploring: bool = True,
     ) -> None:
         self._task, self._policy, self._collection = task, policy, collection
         self._count, self._seed = simulations, seed
         self._index, self._incarnation = index, incarnation
+        self._exploring = exploring
         self._instances: dict[int, Simulation] = {}  # one for each domain
         self._snapshot = Snapshot(0, {})
 
@@ -79,6 +81,8 @@ class Actor:
                     script = iter(traces[0].action.swapaxes(0, 1))
                     steps = traces[0].action.shape[1]
                     trace = self._run(simulation, start, goals, _replaying(script), steps)
+                elif not self._exploring:
+                    trace = self._run(simulation, start, goals, self._policy.towards)
                 elif self._task.spec.random_walks:
                     trace = self._run(simulation, start, goals, at_random(self._task.spec, rng))
                 else:

@@ -19,5 +19,5 @@ class Absent:
     def __init__(self, config: AbsentConfig, inputs: Mapping[str, bytes]) -> None:
         raise InputError(
             "The task `dataset` has no environment to run episodes in. It only trains on "
-            "task.dataset=FILE.npz. For success figures, give that file to another task."
+            "task.dataset=FILE. For success figures, give that file to another task."
         )

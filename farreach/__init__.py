@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from farreach.core.errors import InputError, Interrupted, RunError
 
 if TYPE_CHECKING:
-    from farreach.api import evaluate, report, resume, train
+    from farreach.api import collect, evaluate, report, resume, train
     from farreach.core.theory import distribution_distance, path_relaxation, successor_distance
     from farreach.rundir.run import Run
     from farreach.trained.exporting import export
@@ -24,6 +24,7 @@ __all__ = [
     "Run",
     "RunError",
     "TrainedPolicy",
+    "collect",
     "distribution_distance",
     "evaluate",
     "export",

@@ -13,9 +13,12 @@ from farreach.config.stored import Stored
 from farreach.core.errors import InputError
 from farreach.core.threads import torch_threads
 from farreach.deploy.training.driver import drive
+from farreach.deploy.training.durable_log import log_reader
 from farreach.rundir import checkpoints, finished
 from farreach.rundir.output import write_file
 from farreach.rundir.run import FORMAT, Run
+from farreach.trained.dataset_files import write_dataset
+from farreach.trained.episodes import logged, played, require_writable, rows_of
 from farreach.trained.evaluator import Evaluator
 from farreach.trained.facts import training_facts
 
@@ -77,15 +80,58 @@ def evaluate(
     return _evaluate(experiment, checkpoint, path) | facts
 
 
-def _evaluate(
-    experiment: Experiment, checkpoint: checkpoints.Checkpoint, video: Path | None = None
-) -> dict[str, Any]:
+def collect(
+    run: PathName,
+    out: PathName,
+    overrides: Overrides = None,
+    *,
+    episodes: int | None = None,
+    explore: bool = False,
+    seed: int | None = None,
+    replay: bool = False,
+    trust_code: bool = False,
+) -> Path:
+    """Write episodes of a run's policy, by default 100, or with `replay` those that it holds.
+
+    `out` is `FILE.npz`, or the folder `NAME-v0` of a Minari data set. `overrides` may change
+    `task.*` keys that keep the task's shapes. With `explore`, the policy acts as in training.
+    """
+    stored, given = Stored(Run(Path(run))).verified(), flatten(overrides or {})
+    if replay and (explore or (episodes, seed) != (None, None)):
+        raise InputError("--replay plays no episodes. Leave out --episodes, --explore and --seed.")
+    taken = "replay.redis_url" if replay else "task.*"
+    if key := next((key for key in given if not key.startswith(taken.rstrip("*"))), None):
+        raise InputError(f"Collecting{' replay' * replay} takes {taken}, and not {key}.")
+    count, seed = 100 if episodes is None else episodes, seed or 0
+    if count < 1 or seed < 0:
+        raise InputError("--episodes must be at least 1, and --seed at least 0.")
+    experiment, checkpoint = stored.experiment(given, trust_code), finished.weights(stored.run)
+    spec, path = checkpoint.spec, Path(out).expanduser()
+    require_writable(spec)
+    if replay:
+        rollouts = logged(log_reader(experiment.config, stored.run.path))
+    else:
+        _require_fit(experiment, checkpoint)
+        rollouts = played(experiment, checkpoint.learner, count, explore, seed)
+    pieces = (rows for rollout in rollouts for rows in rows_of(rollout, spec))
+    with torch_threads(1):
+        write_dataset(path, pieces, spec, experiment.choice.short_name)
+    return path
+
+
+def _require_fit(experiment: Experiment, checkpoint: checkpoints.Checkpoint) -> None:
     spec = experiment.build_task().spec
     actions = ("action_size", "discrete", "action_low", "action_high")
     for shape in ("observation_shape", "goal_shape", *actions, "domains", "lattice"):
         trained, given = getattr(checkpoint.spec, shape), getattr(spec, shape)
         if trained != given:
             raise InputError(f"The policy has {shape} {trained}, and this task has {given}.")
+
+
+def _evaluate(
+    experiment: Experiment, checkpoint: checkpoints.Checkpoint, video: Path | None = None
+) -> dict[str, Any]:
+    _require_fit(experiment, checkpoint)
     with torch_threads(1):
         evaluator = Evaluator(experiment)
         if video:  # first, since a task may turn out not to be drawable

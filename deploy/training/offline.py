@@ -15,10 +15,10 @@ from farreach.config.dataset import Dataset
 from farreach.config.experiment import Experiment
 from farreach.core.errors import InputError
 from farreach.core.task import Task, TaskSpec
-from farreach.replay.datasets.fit import implied_spec, require_fit
-from farreach.replay.datasets.survey import Survey, rollouts, survey
 from farreach.replay.datasets.columns import Unusable
+from farreach.replay.datasets.fit import implied_spec, require_fit
 from farreach.replay.datasets.soundness import require_episodes, require_floor
+from farreach.replay.datasets.survey import Survey, rollouts, survey
 from farreach.replay.log.records import Log, encode, entry_of
 from farreach.replay.shard import shard_of
 from farreach.rundir import checkpoints

@@ -8,7 +8,17 @@ from typing import Annotated, Any, TextIO, cast
 import typer
 
 import farreach
-from farreach.cli import bench, doctor, grafana, inspecting, jobs, submit, sweeping, training
+from farreach.cli import (
+    bench,
+    collecting,
+    doctor,
+    grafana,
+    inspecting,
+    jobs,
+    submit,
+    sweeping,
+    training,
+)
 from farreach.core.errors import InputError, RunError, redacted
 
 app = typer.Typer(
@@ -40,6 +50,7 @@ app.command()(training.resume)
 app.command("eval")(inspecting.evaluate)
 app.command()(inspecting.report)
 app.command()(inspecting.export)
+app.command()(collecting.collect)
 app.command()(sweeping.sweep)
 app.command()(sweeping.reproduce)
 app.command()(doctor.doctor)

@@ -172,7 +172,8 @@ def _validate(values: dict[str, Any], task: str, method: MethodChoice) -> Config
     for key in sorted(key for key in values.keys() - known.keys() if not key.startswith(free)):
         inside = sorted(other for other in known if other.startswith(f"{key}."))
         if not inside:
-            raise keys.unknown("key", key, [*known, "task.name", "task.dataset", "task.online", "preset"])
+            others = ("task.name", "task.dataset", "task.online", "preset")
+            raise keys.unknown("key", key, [*known, *others])
         if values.pop(key) is not None:  # a heading with nothing under it is harmless
             raise InputError(f"{key} is a section. Set one of its keys, such as {inside[0]}.")
     # Such as `task.kwargs:` with nothing under it.

@@ -6,8 +6,8 @@ from farreach.core.interface import fitting
 from farreach.core.interface.reading import OBSERVATION, Interface, Part, Reading
 from farreach.core.streams import stream
 from farreach.core.task import Array, TaskSpec
-from farreach.replay.datasets.survey import Summary, Survey, column_of
 from farreach.replay.datasets.columns import Unusable
+from farreach.replay.datasets.survey import Summary, Survey, column_of
 
 _MOST_CHOICES = 4096
 _ROUNDING = 1e-3  # of an action's range

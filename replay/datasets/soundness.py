@@ -3,8 +3,8 @@
 import numpy as np
 
 from farreach.core.task import Charted, Task, Walled
-from farreach.replay.datasets.survey import Survey
 from farreach.replay.datasets.columns import Unusable
+from farreach.replay.datasets.survey import Survey
 
 _MOST_LONE = 0.3  # of all rows; reversed marks leave a third alone even in episodes of three rows
 _MOST_IN_WALLS = 0.01  # allows for positions that were measured

@@ -13,7 +13,6 @@ from farreach.core.streams import stream
 from farreach.core.task import Array, TaskSpec
 from farreach.replay.datasets import resets
 from farreach.replay.datasets.columns import Column, Completed, Unusable
-from farreach.replay.datasets.formats import open_columns
 from farreach.replay.datasets.episodes import (
     MARKS,
     STATES,
@@ -22,6 +21,7 @@ from farreach.replay.datasets.episodes import (
     read_marks,
     read_stretches,
 )
+from farreach.replay.datasets.formats import open_columns
 
 _REQUIRED = ("observations", "actions", "terminals")
 _VALUES = ("observations", "actions", "achieved_goals")
@@ -41,8 +41,14 @@ class Summary:
     low: Array
     high: Array
     inner: tuple[Array, Array]  # the same bounds without each episode's last row
-    zero: Array  # marks the rows that are all zeros
+    zero_bits: Array  # packed, since a run keeps its survey
     sample: Array  # rows that begin a step, from all over the file
+    rows: int
+
+    @property
+    def zero(self) -> Array:
+        """Marks the rows that are all zeros."""
+        return np.unpackbits(self.zero_bits, count=self.rows).view(bool)
 
 
 @dataclass(frozen=True)
@@ -227,8 +233,8 @@ def _summary(name: str, column: Column, last: Array, most: int) -> Summary:
         if len(stepped := bounded[~last[first : first + most]]):
             inner += _bounds(stepped)
     low, high = _bounds(np.array(extremes))
-    rest = _bounds(np.array(inner)), np.concatenate(zero), np.concatenate(sample)
-    return Summary(column.shape[1:], column.dtype, whole, low, high, *rest)
+    rest = _bounds(np.array(inner)), np.packbits(np.concatenate(zero)), np.concatenate(sample)
+    return Summary(column.shape[1:], column.dtype, whole, low, high, *rest, rows)
 
 
 def _bounds(rows: Array) -> tuple[Array, Array]:

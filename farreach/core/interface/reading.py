@@ -78,6 +78,20 @@ class Part:
             rows = rows == self.choices[0] + np.arange(self.choices[1])
         return rows.astype(np.float64)
 
+    def of_shades(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Undoes `shades`, but for its rounding."""
+        black, white = self.levels
+        values = rows if self.bytes else (black + rows * ((white - black) / 255)).astype(np.float32)
+        return values.reshape(len(rows), *self.shape)
+
+    def of_numbers(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Undoes `numbers`, for a part that is no picture."""
+        if self.choices:
+            rows = rows.argmax(axis=1) + self.choices[0]
+        elif self.bytes:
+            rows = rows.round().astype(np.uint8)
+        return rows.reshape(len(rows), *self.shape)
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -142,6 +156,25 @@ class Reading:
             values[:, self.wrapping] = radii * np.cos(angles)
             values = np.hstack([values, radii * np.sin(angles)])
         return values.astype(np.float32).reshape(len(values), *self.shape)
+
+    def undone(self, results: NDArray[Any]) -> list[NDArray[Any]]:
+        """The batch of each part that gives these. An angle is within half a turn of its origin."""
+        if self.plain:
+            return [results]
+        sizes = [part.choices[1] if part.choices else math.prod(part.shape) for part in self.parts]
+        values, cuts = results.reshape(len(results), -1), np.cumsum(sizes)
+        if self.pixels:
+            shades = np.full((len(values), cuts[-1] + 1), 255, np.uint8)  # an alpha is opaque
+            shades[:, self.sheet.ravel()] = values
+            own = np.split(shades, cuts, axis=1)
+            return [part.of_shades(at) for part, at in zip(self.parts, own, strict=False)]
+        if self.unit:
+            values, sines = np.split(values.astype(np.float64), [cuts[-1]], axis=1)
+            radii = (np.divide(self.period, self.unit) / math.tau)[self.wrapping]
+            values[:, self.wrapping] = radii * np.arctan2(sines, values[:, self.wrapping])
+            values = values * self.unit + self.origin
+        own = np.split(values, cuts, axis=1)
+        return [part.of_numbers(at) for part, at in zip(self.parts, own, strict=False)]
 
 
 @dataclass(frozen=True)

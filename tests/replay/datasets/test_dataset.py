@@ -12,8 +12,8 @@ from farreach.core.interface.reading import Interface
 from farreach.core.task import TaskSpec
 from farreach.deploy.training.plan import make_plan
 from farreach.replay.datasets import survey as dataset
-from farreach.replay.datasets.fit import implied_spec, require_fit
 from farreach.replay.datasets.columns import Unusable
+from farreach.replay.datasets.fit import implied_spec, require_fit
 from farreach.replay.log.records import decode, encode, entry_of
 from tests.datasets import walks
 from tests.tiny import MAZE
