@@ -37,7 +37,7 @@ class CQMConfig:
     support_weight: float = option(
         0.0,
         "`greedy`: keeps the agent to where replay has been, in steps a nat. With `task.dataset` "
-        "the default is 8.",
+        "alone, the default is 8.",
         ge=0,
     )
     coarseness: float = option(

@@ -180,7 +180,7 @@ def _in_replay(actions: Array, spec: TaskSpec) -> Array:
     return actions.clip(-1, 1)
 
 
-def _columns(found: Mapping[str, Column], by_marks: bool) -> dict[str, Column]:
+def _columns(found: Mapping[str, Column], by_marks: bool) -> Mapping[str, Column]:
     if missing := [f"`{name}`" for name in _REQUIRED if name not in found]:
         raise Unusable(
             f"has no {' and no '.join(missing)}. It needs {', '.join(_REQUIRED)}, and holds "
