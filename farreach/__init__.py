@@ -13,6 +13,7 @@ from farreach.core.errors import InputError, Interrupted, RunError
 if TYPE_CHECKING:
     from farreach.api import collect, evaluate, report, resume, train
     from farreach.core.theory import distribution_distance, path_relaxation, successor_distance
+    from farreach.deploy.monitoring.loggers.logger import Logger
     from farreach.rundir.run import Run
     from farreach.trained.exporting import export
     from farreach.trained.loading import TrainedPolicy, load
@@ -21,6 +22,7 @@ __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "Interrupted",
+    "Logger",
     "Run",
     "RunError",
     "TrainedPolicy",
@@ -41,6 +43,7 @@ _HOMES = {
     "path_relaxation": "core.theory",
     "successor_distance": "core.theory",
     "export": "trained.exporting",
+    "Logger": "deploy.monitoring.loggers.logger",
     "Run": "rundir.run",
     "TrainedPolicy": "trained.loading",
     "load": "trained.loading",

@@ -17,13 +17,13 @@ def cut(content: bytes, size: int) -> dict[str, bytes]:
 
 def join(config: Path) -> Path:
     """A copy of the config, with whole inputs beside it. It lasts as long as the pod."""
-    inputs = Path(tempfile.mkdtemp(prefix="farreach-job-"), "inputs")
-    inputs.mkdir()
-    for path in (config.parent / "inputs").iterdir():
-        with (inputs / path.name).open("wb") as whole:
+    folder = Path(tempfile.mkdtemp(prefix="farreach-job-"))
+    for path in (*config.parent.glob("inputs/*"), *config.parent.glob("loggers/*")):
+        (folder / path.parent.name).mkdir(exist_ok=True)
+        with (folder / path.parent.name / path.name).open("wb") as whole:
             for piece in sorted(path.iterdir()) if path.is_dir() else [path]:
                 whole.write(piece.read_bytes())
-    return Path(shutil.copy(config, inputs.parent))
+    return Path(shutil.copy(config, folder))
 
 
 if __name__ == "__main__":

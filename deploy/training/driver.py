@@ -64,7 +64,7 @@ def drive(
                 logger.info("%s is finished. Raise budget.updates to train it further.", path)
                 if salvage:
                     writer.rewrite_metrics()
-                writer.open_tensorboard()
+                writer.open_loggers()
             else:
                 _train(plan, writer, checkpoint, watch, salvage)
                 durable_log.say_how_to_free(config, path)

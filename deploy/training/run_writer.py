@@ -3,9 +3,10 @@
 import json
 import logging
 import os
+import sys
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,10 @@ from farreach.config.code_digest import code_of
 from farreach.config.experiment import FORMAT as CONFIG_FORMAT
 from farreach.config.experiment import Experiment
 from farreach.config.keys import flatten
-from farreach.core import extras, machine
-from farreach.core.errors import InputError, RunError
+from farreach.core import machine
+from farreach.core.errors import InputError, Interrupted, RunError
 from farreach.core.interface.reading import Interface
-from farreach.deploy.monitoring.tensorboard_logger import TensorBoardLogger
+from farreach.deploy.monitoring.loggers.chosen import Loggers
 from farreach.deploy.training.identity import identity, require_same
 from farreach.rundir import checkpoints, finished, manifest, trust
 from farreach.rundir.lease import Lease
@@ -47,7 +48,8 @@ def recorded(path: Path, experiment: Experiment, resume: bool) -> dict[str, Any]
         record = manifest.read(path)
         require_same(record, experiment)
         return record
-    if taken := [name for name in (*_OWN_NAMES, *_OWN_FOLDERS) if (path / name).exists()]:
+    own = (*_OWN_NAMES, *_OWN_FOLDERS, *experiment.inputs)
+    if taken := [name for name in own if (path / name).exists()]:
         raise InputError(f"{path} has a {taken[0]} that a run would overwrite. Use another --out.")
     return None
 
@@ -56,11 +58,9 @@ class RunWriter:
     def __init__(self, path: Path, experiment: Experiment, resume: bool) -> None:
         self.path, self._experiment = path, experiment
         recorded(path, experiment, resume)  # before waiting for a lease, and again once it is held
-        if experiment.config.metrics.tensorboard:
-            extras.require("tensorboard", "metrics.tensorboard")
+        self._loggers = Loggers(experiment)
         self._journal: int | None = None
         self._finished = False
-        self._tensorboard: TensorBoardLogger | None = None
         try:
             self.lease = Lease(path, experiment.config.supervision.lease_seconds)
         except OSError as error:
@@ -119,19 +119,16 @@ class RunWriter:
         self.rewrite_metrics()
         self._journal = os.open(self.path / "metrics.jsonl", os.O_WRONLY | os.O_APPEND)
         self.lease.check()
-        self.open_tensorboard()
+        self.open_loggers()
 
     def rewrite_metrics(self) -> None:
         """With its whole lines alone."""
         lines = filter(is_whole, metric_lines(self.path))
         self.write("metrics.jsonl", b"".join(line + b"\n" for line in lines))
 
-    def open_tensorboard(self) -> None:
-        if self._experiment.config.metrics.tensorboard:
-            with self._explained():
-                self._tensorboard = TensorBoardLogger(
-                    self.path / "tensorboard", Run(self.path).metrics
-                )
+    def open_loggers(self) -> None:
+        with self._explained():
+            self._loggers.open(self.path, self.id, self.name)
 
     def write(self, name: str, content: bytes) -> None:
         with self._explained():
@@ -144,8 +141,7 @@ class RunWriter:
             line = _json({"kind": kind, **record})
             while line:  # as a disk fills, it first takes a part with no error
                 line = line[os.write(self._journal, line) :]
-            if self._tensorboard:
-                self._tensorboard.add({"kind": kind, **record})
+            self._loggers.add({"kind": kind, **record})
 
     def save_checkpoint(self, checkpoint: checkpoints.Checkpoint) -> None:
         if self._finished:  # the evaluated one stays, byte for byte
@@ -169,10 +165,12 @@ class RunWriter:
     def close(self) -> None:
         if self._journal is not None:
             os.close(self._journal)
-        if self._tensorboard:
-            with suppress(OSError):  # `note` has flushed every event, or has said why not
-                self._tensorboard.close()
-        self.lease.release()
+        stopped = isinstance(sys.exception(), Interrupted | KeyboardInterrupt)
+        done = (self.path / "evaluation.json").exists()
+        try:
+            self.lease.release()
+        finally:
+            self._loggers.close("finished" if done else "stopped" if stopped else "failed")
 
     def _history(self) -> list[Stretch]:
         if "history" in self._manifest:

@@ -69,7 +69,8 @@ def _farreach() -> str:
 def _own_modules(experiment: Experiment) -> dict[str, Path]:
     """What the config names and what that imports in turn, but for other installed packages."""
     named, waiting, packed = set[str](), list[str](), set[str]()
-    for reference in stored.code_references(flatten(experiment.document())):
+    shaping = stored.chosen(flatten(experiment.document()), stored.FIXED)  # and so no logger
+    for reference in stored.code_references(shaping):
         file = stored.file_of(reference, experiment.inputs)
         if file is None:
             waiting.append(reference.rpartition(":")[0])

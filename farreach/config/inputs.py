@@ -50,6 +50,15 @@ def gather(value: Any, key: str, folder_of: Callable[[str], Path], found: dict[s
     return dataclasses.replace(value, **changes)
 
 
+def gather_logger(reference: str, folder: Path, found: dict[str, bytes]) -> str:
+    """It travels as inputs do, but lies apart from them, since it has no part in the result."""
+    if not (parts := user_code.split(reference)):
+        raise InputError(f"metrics.logger is named as FILE.py:CLASS, unlike {reference!r}.")
+    path = folder / Path(parts[0]).expanduser()
+    found[f"loggers/{path.name}"] = read_file(path, "metrics.logger")
+    return f"loggers/{path.name}:{parts[1]}"
+
+
 def _gather_code(
     reference: str, key: str, folder: Path, found: dict[str, bytes], section: Any
 ) -> str:

@@ -79,6 +79,9 @@ def load_experiment(
 
     found = method.files
     config = replace(config, task=inputs.gather(config.task, "task", folder_of, found))
+    if config.metrics.logger:
+        logger = inputs.gather_logger(config.metrics.logger, folder_of("metrics.logger"), found)
+        config = replace(config, metrics=replace(config.metrics, logger=logger))
     dataset = named_dataset(keys.validate(DatasetKeys, data, "task."), folder_of("task.dataset"))
     return Experiment(config, found, dataset, given, typed)
 

@@ -128,6 +128,30 @@ class Metrics:
     tensorboard: bool = option(
         False, "Also write TensorBoard's events, to the run's `tensorboard/`."
     )
+    wandb: bool = option(False, "Also send the run to Weights & Biases.")
+    mlflow: bool = option(
+        False, "Also send the run to MLflow: to `MLFLOW_TRACKING_URI`, or to `mlruns/` beside it."
+    )
+    logger: str | None = option(None, "Also send the run to your own logger, as `FILE.py:CLASS`.")
+    project: str | None = option(
+        None,
+        "W&B's project and MLflow's experiment. Unset: `WANDB_PROJECT` or "
+        "`MLFLOW_EXPERIMENT_NAME`, or else `farreach`.",
+        pattern=r"^[^/\\#?%:]{1,128}$",
+    )
+    group: str | None = option(
+        None, "The run's group in a tracker. Unset: the name of its sweep.", pattern="^.{1,128}$"
+    )
+    logger_seconds: float = option(
+        60.0, "How long a run that has ended waits for its trackers.", gt=0, le=86_400
+    )
+
+    def __post_init__(self) -> None:
+        if (self.project or self.group) and not (self.wandb or self.mlflow or self.logger):
+            raise ValueError(
+                "project and group are for a tracker; unset them, or set metrics.wandb, "
+                "metrics.mlflow or metrics.logger"
+            )
 
 
 @dataclass(frozen=True)

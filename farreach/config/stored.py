@@ -65,7 +65,11 @@ def code_references(values: Mapping[str, Any]) -> list[str]:
     """The values that name code, as `FILE.py:NAME`, `FILE.zip:MODULE:NAME` or `MODULE:NAME`."""
     task = TASKS.get(str(values.get("task.name")))
     fields = keys.declared(task.load().Config, "task.") if task else ()
-    naming = ["method", *(key for key, field in fields if "code" in field.metadata)]
+    naming = [
+        "method",
+        "metrics.logger",
+        *(key for key, field in fields if "code" in field.metadata),
+    ]
     return [text for key in naming if ":" in (text := str(values.get(key)))]
 
 

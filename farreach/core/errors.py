@@ -8,7 +8,10 @@ _SECRET_VARIABLES = (
     "FARREACH_GRAFANA_PASSWORD",
     "FARREACH_GRAFANA_TOKEN",
     "FARREACH_REDIS_PASSWORD",
+    "MLFLOW_TRACKING_PASSWORD",
+    "MLFLOW_TRACKING_TOKEN",
     "RAY_AUTH_TOKEN",
+    "WANDB_API_KEY",
 )
 _SHORTEST = 6  # characters; to mask a password such as `admin` would garble ordinary words
 _IN_URL = re.compile(

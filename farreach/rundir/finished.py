@@ -49,6 +49,7 @@ def shelve(run: Run, stage: Stage) -> Path | None:
         *(run.path / name for name in _DESCRIBING),
         checkpoints.path_of(run.path, result["updates"]),
         *inputs,
+        *run.path.glob("loggers/*.py"),
         *([run.report_path] if run.has_final_report else []),
     ]
     files = {path.relative_to(run.path): path for path in sources if path.exists()}

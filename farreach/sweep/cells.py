@@ -67,7 +67,8 @@ def _fingerprint(
 
 
 def _digests(files: Mapping[str, bytes]) -> dict[str, str]:
-    return {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    inputs = (name for name in files if name.startswith("inputs/"))  # and no logger
+    return {name: hashlib.sha256(files[name]).hexdigest() for name in inputs}
 
 
 def _shown(doing: str, items: Sequence[T]) -> Iterator[T]:

@@ -1,10 +1,12 @@
+import json
 import shutil
 import sys
 
 import pytest
 
 import farreach
-from farreach.deploy.monitoring.tensorboard_logger import TensorBoardLogger
+from farreach.deploy.monitoring.loggers.logger import LoggedRun, Point
+from farreach.deploy.monitoring.loggers.tensorboard import TensorBoardLogger
 from tests.tiny import MAZE
 
 events = pytest.importorskip(
@@ -54,33 +56,49 @@ def test_a_resumed_run_has_whole_curves_even_if_it_began_without_them(
         assert curve[-1] == (50, pytest.approx(bin["success"]))
 
 
-def test_what_a_crash_undid_leaves_the_curves_and_other_files_stay(tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "tensorboard").mkdir()
+    return tmp_path / "tensorboard"
+
+
+def opened(folder, earlier):
+    lines = (json.dumps({"format": 1} | each) + "\n" for each in earlier)
+    folder.with_name("metrics.jsonl").write_text("".join(lines))
+    return TensorBoardLogger(LoggedRun("id", "name", folder.parent, {}))
+
+
+def add(logger, record):
+    logger.log(Point(logger.held, record))
+
+
+def test_what_a_crash_undid_leaves_the_curves_and_other_files_stay(folder):
+    (folder / "notes.txt").write_text("mine")
     late = record("evaluation", 10, eta=0.5, reach=None)
-    logger = TensorBoardLogger(tmp_path, [train(10, 1), train(20, 2), late, train(30, 3)])
-    logger.add(record("resume", 20))
-    assert curves(tmp_path)["loss/critic"] == [(10, 1), (20, 2)]
+    logger = opened(folder, [train(10, 1), train(20, 2), late, train(30, 3)])
+    add(logger, record("resume", 20))
+    assert curves(folder)["loss/critic"] == [(10, 1), (20, 2)]
     for each in (train(25, 4), record("evaluation", 25, eta=1), train(35, 5), train(20, 6)):
-        logger.add(each)  # the last is from a learner that was replaced
-    logger.close()
-    shown = curves(tmp_path)
+        add(logger, each)  # the last is from a learner that was replaced
+    logger.close("finished")
+    shown = curves(folder)
     assert (shown["loss/critic"], shown["evaluation/eta"]) == ([(10, 1), (20, 6)], [(10, 0.5)])
     assert "evaluation/reach" not in shown
-    assert len(list(tmp_path.iterdir())) == 2
+    assert len(list(folder.iterdir())) == 2
 
 
-def test_a_tensorboard_that_is_open_follows_a_rollback_and_a_resume(tmp_path):
-    logger, reader = TensorBoardLogger(tmp_path, [train(10, 1), train(20, 2)]), watch(tmp_path)
-    assert curves(tmp_path, reader)["loss/critic"] == [(10, 1), (20, 2)]
-    logger.add(train(15, 3))
-    assert curves(tmp_path, reader)["loss/critic"] == [(10, 1), (15, 3)]
-    successor = TensorBoardLogger(tmp_path, [train(10, 1)])
-    successor.add(train(12, 4))
-    logger.add(train(99, 9))  # from a driver that has lost the run
+def test_a_tensorboard_that_is_open_follows_a_rollback_and_a_resume(folder):
+    logger, reader = opened(folder, [train(10, 1), train(20, 2)]), watch(folder)
+    assert curves(folder, reader)["loss/critic"] == [(10, 1), (20, 2)]
+    add(logger, train(15, 3))
+    assert curves(folder, reader)["loss/critic"] == [(10, 1), (15, 3)]
+    successor = opened(folder, [train(10, 1)])
+    add(successor, train(12, 4))
+    add(logger, train(99, 9))  # from a driver that has lost the run
     for each in (logger, successor):
-        each.close()
-    assert curves(tmp_path)["loss/critic"] == [(10, 1), (12, 4)]
-    assert curves(tmp_path, reader)["loss/critic"] == [(10, 1), (12, 4)]
+        each.close("finished")
+    assert curves(folder)["loss/critic"] == [(10, 1), (12, 4)]
+    assert curves(folder, reader)["loss/critic"] == [(10, 1), (12, 4)]
 
 
 def test_without_the_extra_a_run_is_refused_before_it_begins(tmp_path, monkeypatch):
