@@ -8,7 +8,7 @@ _MODULES = {
     "hdf5": ("h5py",),
     "minari": ("minari", "h5py"),
     "mlflow": ("mlflow",),
-    "onnx": ("onnx", "onnxruntime"),
+    "onnx": ("onnx", "onnxruntime", "onnxscript"),
     "peers": ("stable_baselines3", "torchrl", "pandas", "pyarrow", "tree", "lz4", "ormsgpack"),
     "tensorboard": ("tensorboard",),
     "video": ("av",),

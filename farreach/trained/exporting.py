@@ -3,17 +3,21 @@
 import inspect
 import io
 import json
+import logging
 import os
 import re
+import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from itertools import dropwhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 import farreach
-from farreach import learners
 from farreach.core import extras
 from farreach.core.errors import InputError
 from farreach.core.interface.reading import OBSERVATION, Reading
@@ -22,6 +26,9 @@ from farreach.learners.base.graph import Graph, input_dtype
 from farreach.rundir.output import write_file
 from farreach.rundir.run import Run
 from farreach.trained.loading import restore
+
+if TYPE_CHECKING:
+    import onnx
 
 FORMAT = 1  # of the contract
 OPSET = 18
@@ -57,57 +64,88 @@ def to_onnx(agent: Agent, method: str, updates: int) -> bytes:
     graph = Graph(agent).eval()
     contract: dict[str, Any] = {"format": FORMAT} | about | _contract(agent)
     try:
-        content = _described(_trace(graph, contract), contract)
+        content = _described(_converted(graph, contract), contract)
         # An operator may convert, and yet have no kernel for its types or fix the batch size.
         session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
         blanks = [blank.numpy() for blank in graph.blank_inputs(3)]
         session.run(None, dict(zip(contract["inputs"], blanks, strict=True)))
     except Exception as error:  # torch's and ONNX Runtime's errors have no common base
-        said = re.split(r"\.\s|\n", str(error).strip())[0].rstrip(".")
         raise InputError(
-            f"{name} cannot be exported: {said}. An Agent's encode, act, gap and logits must be "
-            "torch operations that ONNX has, with no NumPy, no `len(codes)` and no branch on a "
-            "tensor's value."
+            f"{name} cannot be exported: {_cause(error)}. An Agent's encode, act, gap and logits "
+            "must be torch operations that ONNX has, with no NumPy, no `len(codes)` and no branch "
+            "on a tensor's value."
         ) from error
     return content
 
 
-def _trace(graph: Graph, contract: dict[str, Any]) -> bytes:
-    content = io.BytesIO()
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        torch.onnx.export(
-            graph,
-            graph.blank_inputs(7),
-            content,  # type: ignore[arg-type]
+def _converted(graph: Graph, contract: dict[str, Any]) -> "onnx.ModelProto":
+    inputs, batch = graph.blank_inputs(7), {0: torch.export.Dim("batch")}
+    with _quiet():
+        # Given a module, `onnx.export` would settle for a graph that takes only some batch sizes.
+        program = torch.export.export(graph, inputs, dynamic_shapes=((batch,) * len(inputs),))
+        converted = torch.onnx.export(
+            program,
             input_names=list(contract["inputs"]),
             output_names=list(contract["outputs"]),
-            dynamic_axes={name: {0: "batch"} for name in contract["inputs"] | contract["outputs"]},
             opset_version=OPSET,
-            keep_initializers_as_inputs=True,  # or equal weights are merged, whatever their types
-            dynamo=False,  # that exporter takes many times as long
+            optimize=False,  # a runtime does that as it loads the file
+            verbose=False,
         )
-    # A trace keeps what Python did with these inputs. Our own code reads only sizes of layers.
-    trusted = [Path(inspect.getfile(each)).resolve().parent for each in (learners, torch)]
-    for each in caught:
-        file, said = Path(each.filename).resolve(), str(each.message)
-        doubt = each.category.__name__ == "TracerWarning" and "as constants" not in said
-        if doubt and not any(map(file.is_relative_to, trusted)):
-            raise ValueError(f"{file.name}, line {each.lineno}: {said}")
-    return content.getvalue()
+    assert converted is not None
+    return converted.model_proto
 
 
-def _described(content: bytes, contract: dict[str, Any]) -> bytes:
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """torch warns of its own internals, and prints the whole graph when it fails."""
+    before = logging.root.manager.disable
+    logging.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)
+
+
+def _cause(error: BaseException) -> str:
+    """The first sentence of the deepest error, and the line of the agent's code that met it."""
+    libraries = [Path(inspect.getfile(each)).parent for each in (farreach, torch)]
+    frames = traceback.extract_tb(error.__traceback__)
+    while error.__cause__ is not None:
+        error = error.__cause__
+    said = re.split(r"\.\s|\n", str(error).strip())[0].rstrip(".")
+    if said.startswith("Constraints violated"):
+        return "its code depends on the size of the batch"
+    inside = dropwhile(lambda frame: frame.filename != inspect.getfile(Graph), frames)
+    for frame in inside:
+        if not any(map((file := Path(frame.filename)).is_relative_to, libraries)):
+            return f"{file.name}, line {frame.lineno}: {said}"
+    return said
+
+
+def _described(model: "onnx.ModelProto", contract: dict[str, Any]) -> bytes:
     import onnx
 
-    model = onnx.load_from_string(content)
     for ends, described in ((model.graph.input, "inputs"), (model.graph.output, "outputs")):
-        del ends[:]  # a trace lists weights, leaves out unused inputs, and lacks some sizes
+        del ends[:]  # torch gives the batch a name of its own
         for name, end in contract[described].items():
             kind = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(end["dtype"]))
             ends.append(onnx.helper.make_tensor_value_info(name, kind, end["shape"]))
+    del model.graph.value_info[:]
+    _strip(model.graph)
     model.metadata_props.add(key="farreach", value=json.dumps(contract))
     written: bytes = model.SerializeToString()
     return written
+
+
+def _strip(graph: "onnx.GraphProto") -> None:
+    """torch notes a stack trace on each node, with this machine's paths and the agent's source."""
+    del graph.metadata_props[:]
+    for node in graph.node:
+        del node.metadata_props[:]
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _strip(attribute.g)
 
 
 def _contract(agent: Agent) -> dict[str, Any]:

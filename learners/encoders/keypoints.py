@@ -53,7 +53,6 @@ class KeypointEncoder(nn.Module):
     def forward(self, pictures: Tensor) -> Tensor:
         """The latents of uint8 pictures."""
         # An exported graph takes any batch, so it cannot count chunks.
-        traced = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
-        chunks = (pictures,) if traced else pictures.split(_CHUNK)
+        chunks = (pictures,) if torch.compiler.is_exporting() else pictures.split(_CHUNK)
         parts = [self.locate(centred(part)).places for part in chunks]
         return self.latents(torch.cat(parts))

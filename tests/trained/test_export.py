@@ -107,7 +107,7 @@ def assert_equal_to_torch(session, agent):
             assert got["action"] == pytest.approx(policy.act(*given.values()), abs=1e-4)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("case", CASES)
 def test_onnx_runtime_equals_torch_at_any_batch_size_and_keeps_the_contract(case):
     agent = shaken(*CASES[case])
@@ -116,6 +116,7 @@ def test_onnx_runtime_equals_torch_at_any_batch_size_and_keeps_the_contract(case
     assert_equal_to_torch(onnxruntime.InferenceSession(content), agent)
 
 
+@pytest.mark.slow
 def test_a_discrete_action_is_drawn_as_in_evaluation_and_repeats_by_its_seed(tmp_path):
     agent, file = shaken("cmd1", CHOICES, SMALL), tmp_path / "policy.onnx"
     file.write_bytes(to_onnx(agent, "cmd1", 0))
@@ -132,6 +133,7 @@ def test_a_discrete_action_is_drawn_as_in_evaluation_and_repeats_by_its_seed(tmp
     assert draws[0] == draws[1] != draws[2]
 
 
+@pytest.mark.slow
 def test_the_command_writes_one_file_that_the_example_drives_without_torch(finished_run, tmp_path):
     file = tmp_path / "new folder" / "policy.onnx"
     assert command("export", finished_run.path, "--out", file) == (0, f"{file}\n", "")
@@ -174,24 +176,40 @@ class Counting(Own):
         return torch.ones(len(codes))
 
 
+class Chunking(Own):
+    def act(self, codes, goal_codes):
+        return codes if codes.shape[0] > 32 else goal_codes
+
+
+class Leaving(Own):
+    def act(self, codes, goal_codes):
+        return torch.from_numpy(np.tanh(codes.numpy()))
+
+
+@pytest.mark.slow
 def test_an_agent_of_a_users_own_is_exported():
-    session = onnxruntime.InferenceSession(to_onnx(Own(BODY), "inputs/mine.py:Mine", 3))
+    content = to_onnx(Own(BODY), "inputs/mine.py:Mine", 3)
+    assert b".py" not in content
+    session = onnxruntime.InferenceSession(content)
     assert contract_of(session)["method"] == "Mine"
     assert_equal_to_torch(session, Own(BODY))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "message"),
     [
         (Branching(BODY), r"test_export.py, line \d+.*no branch"),
-        (Counting(BODY), r"Using len to get tensor shape"),
+        (Counting(BODY), "depends on the size of the batch"),
+        (Chunking(BODY), "depends on the size of the batch"),
+        (Leaving(BODY), r"test_export.py, line \d+.*numpy"),
         (Own(CHOICES), "Give its Agent `logits"),
     ],
 )
-def test_an_agent_that_cannot_be_exported_says_why(agent, message, capsys):
+def test_an_agent_that_cannot_be_exported_says_why(agent, message, capfd):
     with pytest.raises(InputError, match=f"^Mine cannot be exported: .*{message}"):
         to_onnx(agent, "inputs/mine.py:Mine", 0)
-    assert capsys.readouterr() == ("", "")
+    assert capfd.readouterr() == ("", "")
 
 
 def test_the_random_policy_is_not_exported():
