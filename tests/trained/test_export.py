@@ -37,6 +37,7 @@ CASES = {
     ),
     "cqm with legs": ("cqm", ANT, {}),
     "cqm with subgoals": ("cqm", CHOICES, {}),  # with sac's discrete agent as its low-level policy
+    "cqm with an actor": ("cqm", BODY, {"controller": "actor"}),
     "cmd1": ("cmd1", BODY, SMALL),
     "crl": ("crl", GRID, SMALL),
     "qrl": ("qrl", GRID, SMALL),
