@@ -1,7 +1,7 @@
 """The commands as Python functions."""
 
 from collections.abc import Mapping
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +32,16 @@ def train(
     *,
     out: PathName | None = None,
     resume: bool = False,
+    init_from: PathName | None = None,
 ) -> Run:
     """Train a preset or a YAML file, evaluate the final weights and write the report.
 
     `overrides` takes dotted keys or nested mappings. With `resume`, a run that `out` already holds
-    is continued. Progress goes to the logger `farreach`.
+    is continued. `init_from` is a run to take the first weights from. Progress goes to the logger
+    `farreach`.
     """
+    if init_from is not None:
+        overrides = flatten(overrides or {}) | {"init_from": fspath(init_from)}
     return drive(load_experiment(source, overrides), out, resume)
 
 
@@ -73,6 +77,7 @@ def evaluate(
     checkpoint = finished.weights(stored.run)
     # Weights alone cannot tell these, and another task must not.
     facts = {"training_pairs": (stored.run.evaluation or {}).get("training_pairs")}
+    facts |= {key: at for key, at in (stored.run.evaluation or {}).items() if key == "stopped"}
     if any(key.startswith(("task.", "evaluation.held_out")) for key in flatten(overrides or {})):
         facts |= training_facts(stored, experiment, trust_code)
         require_sound(experiment.build_task(), experiment.config.evaluation.held_out, aligned=False)

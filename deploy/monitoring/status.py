@@ -25,6 +25,7 @@ class Tally:
     aligned_grants: int = 0  # after the warm-up
     limiter_offset: float = 0.0
     restarts: dict[str, int] = field(default_factory=dict)
+    stopped: dict[str, Any] | None = None  # the `key`, `value` and `updates` of an early end
 
     def count(self, rollout: Entry) -> None:
         self.env_steps += rollout.steps
@@ -35,7 +36,7 @@ class Tally:
 class Status:
     name: str
     run_id: str  # unlike the name, no other run has it
-    budget: int
+    budget: int  # the update at which training ends
     tally: Tally = field(default_factory=Tally)
     updates: int = 0
     losses: dict[str, float] = field(default_factory=dict)

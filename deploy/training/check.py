@@ -36,8 +36,10 @@ def check(experiment: Experiment, out: str | PathLike[str] | None) -> Iterator[s
         yield from _inspect(task, out, experiment.config.seed)
         experiment = replace(experiment, interface=task.spec.interface)
         del task
+    if (plan := make_plan(experiment)).transfer:
+        yield str(plan.transfer)
     with tempfile.TemporaryDirectory() as folder:
-        run = drive(_shortened(make_plan(experiment)), folder, resume=False, report=False)
+        run = drive(_shortened(plan), folder, resume=False, report=False)
         result = run.evaluation or {}
     if result.get("unstable"):
         yield (
@@ -79,7 +81,11 @@ def _shortened(plan: Plan) -> Experiment:
         config,
         runtime="inline",
         budget=replace(
-            config.budget, updates=min(config.budget.updates, UPDATES), warmup_steps=warmup
+            config.budget,
+            updates=min(config.budget.updates, UPDATES),
+            warmup_steps=warmup,
+            minutes=None,
+            until_success=None,
         ),
         actors=Actors(count=1, simulations=simulations),
         replay=replace(config.replay, redis_url=None),

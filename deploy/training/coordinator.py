@@ -19,6 +19,7 @@ from farreach.deploy.training.learning import Learning
 from farreach.deploy.training.plan import Plan
 from farreach.deploy.training.roles import ActorRole, LearnerRole
 from farreach.deploy.training.run_writer import RunWriter
+from farreach.deploy.training.stopping import Stopping
 from farreach.deploy.training.supervisor import Supervisor, Worker
 from farreach.learners.base.group import Group
 from farreach.learners.base.learner import Progress
@@ -52,7 +53,8 @@ class Coordinator:
         self._config = plan.experiment.config
         self._supervisor = Supervisor(runtime, self._config, self._staff, self._lost)
         parts = (plan, runtime, self._supervisor, limiter, status)
-        self._collecting, self._learning = Collecting(*parts), Learning(*parts, self._trained)
+        self._collecting, self._stopping = Collecting(*parts), Stopping(plan, limiter, status)
+        self._learning = Learning(*parts, self._stopping, self._trained)
         self._learning.saved = saved
         actors = next(demand.count for demand in runtime.demands if demand.role == "actor")
         limiter.slack = actors * plan.rollout_steps
@@ -96,6 +98,7 @@ class Coordinator:
         if training:
             elapsed = time.monotonic() - began
             self._tally.seconds += elapsed
+            self._stopping.check_time(learning.granted)
             for role, share in waits.items():
                 self._status.waiting[role, "limiter"] += share * elapsed
 
@@ -165,8 +168,7 @@ class Coordinator:
                 self._finish(self._plan.experiment.heading | at | offline.UNSCORED)
             return
         (evaluator,) = self._supervisor.workers["evaluator"]
-        marks = self._config.evaluation.interim + 1
-        due = snapshot.version * marks // budget > self._tally.evaluated * marks // budget
+        due = self._stopping.evaluation_due(snapshot.version)
         if (final or due) and evaluator.ready and not evaluator.calls:
             self._measured.clear()
             then = partial(self._evaluated, evaluator, at, final)
@@ -186,6 +188,7 @@ class Coordinator:
         if final:
             self._finish(self._status.evaluation)
         else:
+            self._stopping.check_success(at["updates"], measures)
             self._request_checkpoint()
 
     def _soundness(self, measures: dict[str, Any]) -> dict[str, Any]:
@@ -203,7 +206,8 @@ class Coordinator:
         return {"dropped": dropped}
 
     def _finish(self, evaluation: dict[str, Any]) -> None:
-        self._writer.save_evaluation(evaluation)
+        stopped = {"stopped": self._tally.stopped} if self._tally.stopped else {}
+        self._writer.save_evaluation(evaluation | stopped)
         self._status.finished = True
 
     def _request_checkpoint(self) -> None:

@@ -15,9 +15,9 @@ from farreach.core.threads import torch_threads
 from farreach.deploy.monitoring.exporter import Exporter
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.launch import check_placement, open_runtime
-from farreach.deploy.training import durable_log, offline, recovery
+from farreach.deploy.training import durable_log, offline, recovery, stopping
 from farreach.deploy.training.coordinator import Coordinator
-from farreach.deploy.training.identity import require_same_result
+from farreach.deploy.training.identity import ended_by, require_same_result
 from farreach.deploy.training.plan import Plan, make_plan
 from farreach.deploy.training.run_writer import RunWriter
 from farreach.deploy.training.signals import stop_request
@@ -59,9 +59,12 @@ def drive(
         with closing(RunWriter(path, experiment, resume)) as writer:
             recovery.require_whole_metrics(path, salvage)
             checkpoint, result = recovery.standing(path, salvage)
-            if result and result["updates"] >= config.budget.updates:
+            if result and (
+                result["updates"] >= config.budget.updates
+                or stopping.stands(result.get("stopped"), config.budget)
+            ):
                 require_same_result(Stored(Run(path)), experiment)
-                logger.info("%s is finished. Raise budget.updates to train it further.", path)
+                logger.info("%s is finished. Raise %s to train it further.", path, ended_by(result))
                 if salvage:
                     writer.rewrite_metrics()
                 writer.open_loggers()
@@ -91,10 +94,14 @@ def _train(
         tally, limiter = recovery.recover_offline(config, checkpoint, plan.survey)
     else:
         tally, limiter = recovery.recover(config, checkpoint, log.contents(), loss, plan.survey)
+    if plan.transfer and not writer.resumed:
+        writer.amend(init_from=plan.transfer.record)
     writer.begin(updates)
     logger.info("Run directory: %s", writer.path)
     if controller := plan.experiment.controller:
         logger.info("Controller: %s", controller)
+    if plan.transfer and not saved:
+        logger.log(logging.WARNING if plan.transfer.unfit else logging.INFO, "%s", plan.transfer)
     for name, drift in list(plan.drift.items())[1:]:
         words = "Under the same actions, %s drifts from %s by %.3g on average and %.3g at most."
         logger.info(words, name, next(iter(plan.drift)), drift["mean"], drift["largest"])

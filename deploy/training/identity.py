@@ -35,11 +35,16 @@ def require_same(manifest: Mapping[str, Any], experiment: Experiment) -> None:
             )
 
 
+def ended_by(result: Mapping[str, Any]) -> str:
+    """The key that a finished run came up against."""
+    return str(result["stopped"]["key"]) if "stopped" in result else "budget.updates"
+
+
 def require_same_result(run: stored.Stored, experiment: Experiment) -> None:
     """A finished run that gets no more updates keeps its result, so no key can change that."""
     had, now = run.result_keys, stored.chosen(flatten(experiment.document()), stored.BEHIND_RESULT)
     for key in (key for key in now if had.get(key, now[key]) != now[key]):
-        remedy = "Restore it, or raise budget.updates to train further."
+        remedy = f"Restore it, or raise {ended_by(run.run.evaluation or {})} to train further."
         if within(key, ["evaluation"]):
             remedy = f"To score its weights that way, run `farreach eval DIR {key}={now[key]}`."
         raise InputError(

@@ -10,6 +10,7 @@ from farreach.core.policy import LearnerState, Snapshot
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.runtime import Runtime
 from farreach.deploy.training.plan import Plan
+from farreach.deploy.training.stopping import Stopping
 from farreach.deploy.training.supervisor import Supervisor, Worker
 from farreach.learners.base.learner import Progress
 from farreach.replay.limiter import RateLimiter
@@ -24,6 +25,7 @@ class Learning:
     _supervisor: Supervisor
     _limiter: RateLimiter
     _status: Status
+    _stopping: Stopping
     _on_progress: Callable[[Progress], None]
 
     def __post_init__(self) -> None:
@@ -60,18 +62,22 @@ class Learning:
                 )
             return 0.0
         shards = self._supervisor.responsive("shard")
-        block, budget = self._config.learners.block, self._config.budget.updates
+        block, budget = self._config.learners.block, self._status.budget
         # A second block is queued behind the first, so that learners never wait for the driver.
         while len(self.group[0].calls) < 1 + self._runtime.concurrent and self.granted < budget:
             if not self._limiter.may_learn(self._status.tally.env_steps, self.granted):
                 return float(not self.group[0].calls)
-            if not shards or time.monotonic() < self._retry_at:
+            if (
+                not shards
+                or time.monotonic() < self._retry_at
+                or self._stopping.holds(self.granted)
+            ):
                 break
             until = min((self.granted // block + 1) * block, budget)
-            links = self._runtime.links(shards)
+            links, share = self._runtime.links(shards), self._stopping.rate_share
             for each in self.group:
                 then = partial(self._trained, each, len(shards))
-                self._supervisor.call(each, "train", until, links, then=then, tag=until)
+                self._supervisor.call(each, "train", until, links, share, then=then, tag=until)
         return 0.0
 
     def _join(self, place: str) -> None:

@@ -12,6 +12,7 @@ import torch
 from farreach.actors.contact import moves_by_contact
 from farreach.actors.soundness import require_sound
 from farreach.config.experiment import Experiment
+from farreach.config.origin import in_its_units, origin_of, require_compatible
 from farreach.config.stored import interface_of
 from farreach.core.errors import InputError
 from farreach.core.policy import Collection
@@ -20,6 +21,7 @@ from farreach.deploy.training import offline
 from farreach.learners.base.group import Group
 from farreach.learners.base.learner import Recipe
 from farreach.learners.base.method import TaskFacts
+from farreach.learners.base.transfer import Transfer, transfer
 from farreach.replay.datasets.survey import Survey
 from farreach.replay.latents import latent_row_bytes
 from farreach.replay.store import row_bytes
@@ -34,6 +36,7 @@ class Plan:
     collection: Collection
     survey: Survey | None = None  # of `task.dataset`
     drift: Mapping[str, Drift] = field(default_factory=dict)
+    transfer: Transfer | None = None  # with `init_from`
 
     @property
     def spec(self) -> TaskSpec:
@@ -100,6 +103,9 @@ def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:
     begun = run if run and (run / "run.json").exists() else None
     experiment = replace(experiment, interface=interface_of(begun)) if begun else experiment
     task, survey, facts = _examine(experiment, begun)
+    origin = origin_of(experiment)
+    if origin and not begun and (interface := in_its_units(facts.spec, origin.spec)):
+        task, survey, facts = _examine(replace(experiment, interface=interface))
     experiment = experiment.settled(facts)
     config, method, spec = experiment.config, experiment.method, facts.spec
     drift: Mapping[str, Drift] = task.drift() if not survey and isinstance(task, Drifting) else {}
@@ -110,6 +116,10 @@ def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:
     source = experiment.choice.source
     with source.blamed() if source else nullcontext():
         _check_batches(recipe, config.learners.count)
+        if origin:
+            found = transfer(recipe.build(Group(), torch.Generator()), origin.learner.tensors)
+            require_compatible(experiment, origin, found)
+            plan = replace(plan, recipe=replace(recipe, start=found.tensors), transfer=found)
     # Room for two rollouts of every domain, so that a full ring can still fill any request.
     least = 2 * spec.domains * config.actors.simulations * (spec.episode_steps + 2)
     if not experiment.offline and plan.shard_rows < least:

@@ -86,7 +86,8 @@ class LearnerRole:
         )
         return self._learner.snapshot()
 
-    def train(self, until: int, links: Links) -> Progress:
+    def train(self, until: int, links: Links, rate_share: float) -> Progress:
+        self._learner.scale_rates(rate_share)
         return self._learner.train(until, ReplayClient(links, self._recipe.spec.domains))
 
     def state(self) -> LearnerState:

@@ -23,6 +23,9 @@ def train(
     resume: Annotated[
         bool, typer.Option("--resume", help="If --out already holds this run, continue it.")
     ] = False,
+    init_from: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Start from this run's weights.")
+    ] = None,
     check: Annotated[
         bool,
         typer.Option(
@@ -35,6 +38,8 @@ def train(
     """Train an agent, evaluate it by distance and write its report."""
     from farreach.config.load import load_experiment, parse_overrides
 
+    if init_from is not None:
+        overrides = [*(overrides or []), f"init_from={Path(init_from).expanduser().absolute()}"]
     if check:
         _check(source, overrides, out, resume)
     else:

@@ -46,7 +46,7 @@ def gather(value: Any, key: str, folder_of: Callable[[str], Path], found: dict[s
             name, content = (
                 pack(path) if pack else (path.name, read_file(path, inner_key, built_in))
             )
-            changes[field.name] = _keep(name, content, found)
+            changes[field.name] = keep(name, content, found)
     return dataclasses.replace(value, **changes)
 
 
@@ -67,16 +67,16 @@ def _gather_code(
     if inner or user_code.split(reference):
         file, name = (f"{archive}.zip", inner) if inner else (module, name)
         path = folder / Path(file).expanduser()
-        return f"{_keep(path.name, read_file(path, key), found)}:{name}"
+        return f"{keep(path.name, read_file(path, key), found)}:{name}"
     top = module.partition(".")[0]
     if top.isidentifier() and top != "farreach":
         searched = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         for root in (folder, *(Path(each) for each in searched if each)):
             if Path(root, top, "__init__.py").is_file():
                 packed = packing.pack(Path(root, top), MAX_BYTES, _arguments(section))
-                return f"{_keep(f'{top}.zip', packed, found)}:{reference}"
+                return f"{keep(f'{top}.zip', packed, found)}:{reference}"
             if (path := Path(root, f"{module}.py")).is_file():
-                return f"{_keep(path.name, read_file(path, key), found)}:{name}"
+                return f"{keep(path.name, read_file(path, key), found)}:{name}"
     return reference
 
 
@@ -93,7 +93,7 @@ def _arguments(value: Any, open_key: bool = False) -> Iterator[str]:
         yield from _arguments(list(vars(value).values()))
 
 
-def _keep(name: str, content: bytes, found: dict[str, bytes]) -> str:
+def keep(name: str, content: bytes, found: dict[str, bytes]) -> str:
     stored = f"inputs/{name}"
     if found.get(stored, content) != content:  # another file of the same name
         stored = f"inputs/{len(found)}-{name}"

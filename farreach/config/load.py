@@ -12,6 +12,7 @@ from farreach.config import inputs, keys, yaml_text
 from farreach.config.dataset import DatasetKeys, named_dataset
 from farreach.config.experiment import FORMAT, Experiment
 from farreach.config.method_choice import MethodChoice
+from farreach.config.origin import pack_weights
 from farreach.config.schema import Config
 from farreach.config.upgrade import upgraded
 from farreach.core.errors import InputError, has_url_with_secret
@@ -82,6 +83,9 @@ def load_experiment(
     if config.metrics.logger:
         logger = inputs.gather_logger(config.metrics.logger, folder_of("metrics.logger"), found)
         config = replace(config, metrics=replace(config.metrics, logger=logger))
+    if config.init_from:
+        origin = folder_of("init_from") / Path(config.init_from).expanduser()
+        config = replace(config, init_from=inputs.keep(*pack_weights(origin), found))
     dataset = named_dataset(keys.validate(DatasetKeys, data, "task."), folder_of("task.dataset"))
     return Experiment(config, found, dataset, given, typed)
 

@@ -16,6 +16,16 @@ class Budget:
         ge=0,
     )
     warmup_steps: int = option(20480, "Environment steps before the first update.", ge=1)
+    minutes: float | None = option(
+        None, "End after this much training time, if the updates last that long.", gt=0
+    )
+    until_success: float | None = option(
+        None,
+        "End at the first interim evaluation with this success in every distance bin. Those "
+        "evaluations then use tuning pairs.",
+        gt=0,
+        le=1,
+    )
 
 
 @dataclass(frozen=True)
@@ -167,6 +177,9 @@ class Config:
     runtime: Literal["ray", "inline"] = option(
         "ray", "`inline` runs in one process, and repeats bit for bit."
     )
+    init_from: str | None = option(
+        None, "A run, or one checkpoint's file, whose weights this run starts from.", pattern="."
+    )
     budget: Budget = field(default_factory=Budget)
     actors: Actors = field(default_factory=Actors)
     replay: Replay = field(default_factory=Replay)
@@ -178,6 +191,12 @@ class Config:
     metrics: Metrics = field(default_factory=Metrics)
 
     def __post_init__(self) -> None:
+        if self.budget.until_success and self.task_name == "dataset":
+            raise ValueError("budget.until_success needs an environment to measure success in")
+        if self.budget.until_success and not self.evaluation.interim:
+            raise ValueError(
+                "budget.until_success is judged at interim evaluations; raise evaluation.interim"
+            )
         if self.runtime == "inline" and self.learners.count > 1:
             raise ValueError("runtime=inline has one learner; use runtime=ray for several")
         if self.runtime == "inline" and self.ray.address:

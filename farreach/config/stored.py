@@ -24,11 +24,18 @@ from farreach.rundir.manifest import Code, Stretch
 from farreach.rundir.run import Run
 
 # Resuming may not change these.
-FIXED = ("method", "task", "seed", "agent", "budget.steps_per_update", "budget.warmup_steps")
+FIXED = (
+    *("method", "task", "seed", "agent", "init_from"),
+    *("budget.steps_per_update", "budget.warmup_steps"),
+)
 # It may change these, and the run is then no longer one that had them from the start.
-SHAPING = ("budget.updates", "actors.simulations", "replay.capacity", "learners.block")
+SHAPING = (
+    *("budget.updates", "budget.minutes", "budget.until_success"),
+    *("actors.simulations", "replay.capacity", "learners.block"),
+)
 BEHIND_RESULT = (*SHAPING, "evaluation")
-OPTIONAL = ("task.kwargs", "task.dataset", "task.online")  # a run without one has no such key
+# A run without one of these may have no such key.
+OPTIONAL = ("task.kwargs", "task.dataset", "task.online", "init_from")
 
 
 def chosen(values: Mapping[str, Any], sections: Collection[str]) -> dict[str, Any]:

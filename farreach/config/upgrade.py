@@ -13,7 +13,9 @@ from farreach.config import keys
 from farreach.core.task import TaskSpec
 from farreach.registry import METHODS
 
-_ANY_LACKED = {"evaluation.critic_batch": 256}
+_ANY_LACKED = {"evaluation.critic_batch": 256} | dict.fromkeys(
+    ("budget.minutes", "budget.until_success", "init_from")
+)
 _SCENE_LACKED = {"task.held_goals": False}
 _CQM_HAD = (
     *("batch_size", "learning_rate", "contrast_weight", "spread_weight", "trap_weight"),

@@ -1,6 +1,7 @@
 """The report of a run, as one self-contained HTML page."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from farreach.analysis.figures.canvas import styled
@@ -53,7 +54,11 @@ def report_page(
         if key in evaluation:
             facts.append(f"{evaluation[key]:,} {what}")
     notices = [] if experiment.has_environment else [NO_ENVIRONMENT]
-    if not final or evaluation.get("updates", 0) < config.budget.updates:
+    if config.init_from:
+        facts.append(f"from the weights of {Path(config.init_from).stem}")
+    if stop := evaluation.get("stopped"):
+        facts.append(f"ended by {stop['key']}={stop['value']:g}")
+    elif not final or evaluation.get("updates", 0) < config.budget.updates:
         notices.append(
             f"{UNFINISHED} its {config.budget.updates:,} updates and their evaluation. "
             "The page shows its latest checkpoint."

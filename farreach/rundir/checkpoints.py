@@ -41,6 +41,13 @@ class Checkpoint:
 
 
 def save(checkpoint: Checkpoint, run: Path, stage: Stage, keep: int) -> None:
+    path = path_of(run, checkpoint.learner.updates)
+    path.parent.mkdir(exist_ok=True)
+    stage.write(path, encode(checkpoint))
+    prune(run, stage, checkpoint.learner.updates, keep)
+
+
+def encode(checkpoint: Checkpoint) -> bytes:
     learner = checkpoint.learner
     record = vars(checkpoint) | {"spec": asdict(checkpoint.spec), "learner": learner.updates}
     arrays = {f"method.{name}": values for name, values in learner.tensors.items()}
@@ -48,10 +55,14 @@ def save(checkpoint: Checkpoint, run: Path, stage: Stage, keep: int) -> None:
         arrays["goals"] = np.ascontiguousarray(learner.goals)
     arrays["record"] = np.frombuffer(json.dumps(record | {"format": FORMAT}).encode(), np.uint8)
     arrays["checksum"] = np.array([_checksum(arrays)])
-    path = path_of(run, learner.updates)
-    path.parent.mkdir(exist_ok=True)
-    stage.write(path, safetensors.numpy.save(arrays))
-    prune(run, stage, learner.updates, keep)
+    return safetensors.numpy.save(arrays)
+
+
+def decode(content: bytes, origin: Path) -> Checkpoint:
+    try:
+        return _read(origin, content)
+    except _DAMAGE:
+        raise InputError(f"{origin} is damaged, or is no checkpoint of farreach's.") from None
 
 
 def prune(run: Path, stage: Stage, updates: int, keep: int | None = None) -> None:
@@ -127,8 +138,8 @@ def _checksum(arrays: Mapping[str, Array]) -> int:
     return total
 
 
-def _read(path: Path) -> Checkpoint:
-    arrays = safetensors.numpy.load(path.read_bytes())
+def _read(path: Path, content: bytes | None = None) -> Checkpoint:
+    arrays = safetensors.numpy.load(path.read_bytes() if content is None else content)
     if arrays.pop("checksum")[0] != _checksum(arrays):
         raise safetensors.SafetensorError("wrong checksum")
     record = read_record(arrays.pop("record").tobytes(), path, FORMAT)

@@ -5,6 +5,7 @@
 | `identity` | the keys that resuming may not change, with each file as its digest |
 | `history` | a `Stretch` for each time that the code, the budget or the like changed |
 | `interface` | how observations, goals and actions are converted, as checkpoints also say |
+| `init_from` | the parts that were `taken` from another run, `unfit` or `unused` |
 | `checkpointed` | whether a checkpoint was ever saved |
 | `redis` | with a log there: the directory's `path` and `inode`, and its drivers' latest `claims` |
 | `result` | the `checkpoint_sha256` and the `keys` behind `evaluation.json`, while that exists |

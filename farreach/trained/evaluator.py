@@ -140,14 +140,16 @@ class Evaluator:
         }
         held_out = [index for index, label in self.domains.items() if label.split != "train"]
         self.shown_domains = held_out or [0]  # in which reports and videos show the policy
-        self._trials: dict[int, Trial] = {}
+        self._tunes = config.budget.until_success is not None
+        self._trials: dict[tuple[int, bool], Trial] = {}
         self._gallery: Gallery | None = None
 
     def evaluate(self, weights: Mapping[str, Array], final: bool) -> dict[str, Any]:
         """Plain JSON, as docs/evaluation.md describes it. The same weights give the same answer."""
         self.policy.load(weights)
         scoring = self.task.scoring
-        trial = self.trial(self.config.episodes if final else self.config.interim_episodes)
+        episodes = self.config.episodes if final else self.config.interim_episodes
+        trial = self.trial(episodes, tuning=self._tunes and not final)
         splits = {index: label.split for index, label in self.domains.items()} or {0: "train"}
         # A grid's policy samples its moves, and is not meant to stay.
         staying = final and scoring.ends_at_goal and not self.task.spec.lattice
@@ -190,10 +192,12 @@ class Evaluator:
             result["unstable_random"] = int(baseline.unstable.sum()) + walks
         return result
 
-    def trial(self, episodes: int) -> Trial:
-        if episodes not in self._trials:
-            self._trials[episodes] = Trial(self.task, episodes, self.config.seed)
-        return self._trials[episodes]
+    def trial(self, episodes: int, tuning: bool = False) -> Trial:
+        """Pairs that decide when a run ends are drawn apart from those that score it."""
+        if (episodes, tuning) not in self._trials:
+            seed = draw_seed(stream(self.config.seed, "tuning")) if tuning else self.config.seed
+            self._trials[episodes, tuning] = Trial(self.task, episodes, seed)
+        return self._trials[episodes, tuning]
 
     def gallery(self, count: int) -> Gallery:
         """States drawn as the task draws its goals, since its starts may all be the same."""

@@ -3,7 +3,8 @@
 import math
 import time
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from farreach.learners.base.agent import tensor
 from farreach.learners.base.feed import Feed
 from farreach.learners.base.group import Group
 from farreach.learners.base.method import Batches, Context, Method, Phase
+from farreach.learners.base.optimiser import Optimiser
 from farreach.learners.base.stepping import EagerStepper, GraphStepper
 
 FETCH_BYTES = 32 * 2**20  # of pictures in one order
@@ -35,11 +37,15 @@ class Recipe:
     seed: int
     updates: int
     block: int
+    start: Mapping[str, Array] = field(default_factory=dict, repr=False)  # another run's weights
 
     def build(self, group: Group, generator: torch.Generator) -> Method[Any]:
         with torch.random.fork_rng(devices=[]):  # layers draw their first weights from the global
             torch.default_generator.manual_seed(draw_seed(stream(self.seed, "weights")))
-            return self.method(self.config, self.spec, Context(self.updates, group, generator))
+            method = self.method(self.config, self.spec, Context(self.updates, group, generator))
+        if self.start:
+            method.load_state_dict({name: tensor(at) for name, at in self.start.items()}, False)
+        return method
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,7 @@ class Learner:
             ):
                 self._feed.expect(replay, ahead)
             self._seed("noise", self.updates, self._group.rank)
-            for name, total in self._stepper.run(phase, batches, order.count).items():
+            for name, total in self._run(phase, batches, order.count).items():
                 sums[name] = sums[name] + total if name in sums else total
                 counts[name] += order.count
             self.updates = end
@@ -112,11 +118,28 @@ class Learner:
         self._draw_goals(replay, version)
         return Progress(self.updates, losses, self.snapshot(), waited, starved)
 
+    def scale_rates(self, share: float) -> None:
+        for module in self.method.modules():
+            if isinstance(module, Optimiser):
+                module.share.fill_(share)
+
     def snapshot(self) -> Snapshot:
         return Snapshot(self.updates, _arrays(self.method.policy), self._goals)
 
     def state(self) -> LearnerState:
         return LearnerState(self.updates, _arrays(self.method), self._goals)
+
+    def _run(self, phase: Phase, batches: Batches, count: int) -> Mapping[str, Tensor]:
+        """Networks from another run keep the scales of input that they were trained with."""
+        if phase.name != "calibrate" or not self._recipe.start:
+            return self._stepper.run(phase, batches, count)
+        state = self.method.state_dict()
+        kept = {
+            name: state[name].clone() for name in self._recipe.start if name.startswith("policy.")
+        }
+        sums = self._stepper.run(phase, batches, count)
+        self.method.load_state_dict(kept, strict=False)
+        return sums
 
     def _plan(self, update: int) -> tuple[Phase, Order]:
         """Orders end at multiples of the block, so that a resumed run cuts them alike."""
@@ -199,7 +222,7 @@ class Learner:
 def _pictures(request: Request, spec: TaskSpec) -> int:
     if request.latents or not spec.pixels:
         return 0
-    fields = sum(field.endswith(("observation", "achieved", "desired")) for field in request.fields)
+    fields = sum(name.endswith(("observation", "achieved", "desired")) for name in request.fields)
     return request.size * fields * (spec.domains if request.source == "aligned" else 1)
 
 

@@ -20,6 +20,7 @@ class Optimiser(nn.Module):
     mean: Tensor
     square: Tensor
     steps: Tensor
+    share: Tensor  # of a rate that decays; below 1 where time will end the run before the cosine
 
     def __init__(
         self,
@@ -37,6 +38,7 @@ class Optimiser(nn.Module):
         self.register_buffer("mean", torch.zeros(sum(self._sizes)))
         self.register_buffer("square", torch.zeros(sum(self._sizes)))
         self.register_buffer("steps", torch.zeros(len(self._sizes)))
+        self.register_buffer("share", torch.ones(()), persistent=False)
         self._views: tuple[int, list[Tensor], list[Tensor], list[Tensor]] = (0, [], [], [])
         self._by_parameter()
 
@@ -83,4 +85,4 @@ class Optimiser(nn.Module):
         if self._decay_steps is None:
             return self._rate
         progress = (self.steps[0] / self._decay_steps).clamp(max=1.0)
-        return self._rate * 0.5 * (1 + torch.cos(math.pi * progress))
+        return self._rate * 0.5 * (1 + torch.cos(math.pi * progress)) * self.share

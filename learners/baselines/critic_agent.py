@@ -31,6 +31,7 @@ class CriticConfig(InputsConfig):
         "Of the Boltzmann policy over discrete actions. With continuous ones, the entropy's first "
         "weight; it is tuned after.",
         gt=0,
+        in_weights=True,
     )
     random_goals: float = option(
         0.5, "The share of the actor's goals that come from other episodes.", ge=0, le=1

@@ -45,6 +45,7 @@ class CQMConfig:
         "`greedy`: stretches the distance's features and its range, for a world whose walls are "
         "many steps apart.",
         gt=0,
+        in_weights=True,
     )
     lookahead: int = option(
         0,
@@ -89,6 +90,7 @@ class CQMConfig:
         "measures it.",
         ge=2,
         le=1000,
+        in_weights=True,
     )
     low_level_hidden: tuple[int, ...] | None = option(
         None,

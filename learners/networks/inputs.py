@@ -27,7 +27,9 @@ def waves_option(default: int) -> int:
 class InputsConfig:
     waves: int = waves_option(47)
     frequencies: tuple[float, float] = option(
-        (0.02, 0.55), "The lowest and highest of those waves, in radians a typical step."
+        (0.02, 0.55),
+        "The lowest and highest of those waves, in radians a typical step.",
+        in_weights=True,
     )
 
     def __post_init__(self) -> None:

@@ -1,0 +1,58 @@
+"""Moves one wall of the default maze, and counts the steps to far success with `init_from` and without.
+
+    python benchmarks/init_from.py runs/init-from [SEED ...]
+
+Every run is the point-maze preset, ended by `budget.until_success=0.95`. A run that has finished is
+not trained again. The table is `results.json` in the same folder.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from farreach.config.load import load_experiment
+from farreach.core import machine
+from farreach.deploy.training.driver import drive
+from farreach.rundir.results import Row, row, table, write_results
+
+MOVED = {"task.maze": str(Path(__file__).with_name("corridors-moved.txt"))}
+KEYS = {
+    "runtime": "inline",
+    "learners.device": "cpu",
+    "budget.until_success": 0.95,
+    "evaluation.interim": 23,  # every 250 updates
+    "evaluation.episodes": 100,
+    "evaluation.critic_batch": 8,
+}
+
+
+def trained(out: Path, seed: int, keys: dict[str, str]) -> dict[str, Any]:
+    experiment = load_experiment("point-maze", KEYS | keys | {"seed": seed})
+    result = drive(experiment, out, resume=True, report=False).evaluation
+    assert result is not None
+    return result
+
+
+def by_seed(name: str, metric: str, values: list[float]) -> Row:
+    return row(name, metric, values) | {"by_seed": values}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("seeds", nargs="*", type=int, default=[0, 1, 2], metavar="SEED")
+    arguments = parser.parse_args()
+    results: dict[str, list[dict[str, Any]]] = {"source": [], "init_from": [], "fresh": []}
+    for seed in arguments.seeds:
+        start = {"init_from": str(arguments.folder / f"source.{seed}")}
+        for name, keys in zip(results, ({}, MOVED | start, MOVED), strict=True):
+            results[name].append(trained(arguments.folder / f"{name}.{seed}", seed, keys))
+    rows = []
+    for name, runs in results.items():
+        rows += [by_seed(name, key, [run[key] for run in runs]) for key in ("env_steps", "updates")]
+        rows.append(by_seed(name, "far_success", [run["bins"][-1]["success"] for run in runs]))
+    pairs = zip(results["init_from"], results["fresh"], strict=True)
+    shares = [built["env_steps"] / fresh["env_steps"] for built, fresh in pairs]
+    rows.append(by_seed("init_from", "share_of_fresh_steps", shares))
+    write_results(arguments.folder, "init-from", machine.hardware(), rows)
+    print(table(rows))

@@ -1,0 +1,95 @@
+"""`init_from`: another run's weights, kept as an input file so that they travel with a config."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from farreach.config import inputs
+from farreach.config.experiment import Experiment
+from farreach.config.keys import declared
+from farreach.config.upgrade import upgraded_agent
+from farreach.core.errors import InputError
+from farreach.core.interface.reading import Interface, Reading
+from farreach.core.policy import LearnerState
+from farreach.core.task import TaskSpec
+from farreach.rundir import checkpoints, finished
+from farreach.rundir.checkpoints import Checkpoint
+from farreach.rundir.run import Run
+
+if TYPE_CHECKING:  # it needs torch
+    from farreach.learners.base.transfer import Transfer
+
+
+def pack_weights(path: Path) -> tuple[str, bytes]:
+    """Of a run directory, or of one checkpoint. None of that run's code is run."""
+    if not path.is_dir():
+        content = inputs.read_file(path, "init_from")
+        checkpoints.decode(content, path)
+        return path.name, content
+    from farreach.learners.base.transfer import without_optimisers
+
+    source = finished.weights(Run(path))
+    agent: Mapping[str, object] = source.agent
+    if source.format == 1:
+        agent = upgraded_agent(source.method, agent, source.spec)
+    weights = LearnerState(source.learner.updates, without_optimisers(source.learner.tensors), None)
+    bare = replace(source, agent=agent, learner=weights, tally={}, logged=[], logged_steps=())
+    if len(content := checkpoints.encode(bare)) > inputs.MAX_BYTES:
+        raise InputError(
+            f"The weights of {path} are over the limit of {inputs.MAX_BYTES >> 20} MiB for init_from."
+        )
+    return f"{path.resolve().name}.safetensors", content
+
+
+def origin_of(experiment: Experiment) -> Checkpoint | None:
+    name = experiment.config.init_from
+    return checkpoints.decode(experiment.inputs[name], Path(name)) if name else None
+
+
+def in_its_units(spec: TaskSpec, origin: TaskSpec) -> Interface | None:
+    """The task's interface with the units that the weights know, if it has measured others."""
+    changes: dict[str, Any] = {
+        name: replace(own, origin=theirs.origin, unit=theirs.unit)
+        for name, own, theirs in _unlike_readings(spec, origin)
+        if getattr(spec.interface, name) and own.period == theirs.period
+    }
+    return replace(spec.interface, **changes) if changes else None
+
+
+def require_compatible(experiment: Experiment, origin: Checkpoint, found: "Transfer") -> None:
+    """Refuses a start that would bring nothing, misread its inputs or overrule a key."""
+    facts = experiment.facts
+    assert facts is not None
+    if not any(name.startswith("policy.") for name in found.tensors):
+        unfit = "; ".join(f"{part}: {why}" for part, why in found.unfit.items())
+        raise InputError(
+            f"No part of the policy fits init_from, a run of {origin.method} ({unfit}). "
+            "Use that run's method and sizes, or leave init_from out."
+        )
+    for name, *_ in _unlike_readings(facts.spec, origin.spec):
+        raise InputError(
+            f"The weights of init_from read each {name} in other units than this task gives, so "
+            "they would act wrongly. Start from a run on the same kind of task."
+        )
+    agent = experiment.config.agent
+    idle = experiment.method.idle_keys(agent, facts)
+    for key, field in declared(type(agent)):
+        if "in_weights" in field.metadata and key in origin.agent and key not in idle:
+            had, now = (json.dumps(at) for at in (origin.agent[key], getattr(agent, key)))
+            if had != now:
+                raise InputError(
+                    f"agent.{key} is {now}, and the weights of init_from have {had} built in. "
+                    f"Set it to {had}, or train without init_from."
+                )
+
+
+def _unlike_readings(spec: TaskSpec, origin: TaskSpec) -> Iterator[tuple[str, Reading, Reading]]:
+    """Of one shape, so that the weights would take them, but in other units."""
+    for name, own, theirs in zip(
+        ("observation", "goal"), spec.readings, origin.readings, strict=True
+    ):
+        units = [(at.origin, at.unit, at.period) for at in (own, theirs)]
+        if own.shape == theirs.shape and units[0] != units[1]:
+            yield name, own, theirs
