@@ -1,4 +1,4 @@
-"""Moves one wall of the default maze, and counts the steps to far success with `init_from` and without.
+"""Moves a wall of the default maze, and counts the steps to success with `init_from` and without.
 
     python benchmarks/init_from.py runs/init-from [SEED ...]
 

@@ -84,6 +84,20 @@ def discard_log(config: Config, run: Path) -> None:
         log.discard()
 
 
+def belongs_to(log: "RedisLog", run: Path, record: Mapping[str, Any]) -> bool:
+    """False for a copy of a run, which names the original's log until it is trained further."""
+    claimant, _ = log.claimant()
+    if "redis" in record:
+        latest = claimant in (None, *record["redis"]["claims"])
+    else:
+        latest = _RECORDED not in (claimant or "")
+    return latest and _is_original(record, _place(run))
+
+
+def _place(run: Path) -> dict[str, Any]:
+    return {"path": str(run.resolve()), "inode": run.stat().st_ino}
+
+
 def _server(config: Config) -> "Server | None":
     if not config.replay.redis_url:
         return None
@@ -113,8 +127,7 @@ def _own_redis_log(
         latest = claimant in (None, *record["redis"]["claims"])
     else:
         latest = generation < writer.lease.generation and _RECORDED not in (claimant or "")
-    token, here = _RECORDED + uuid.uuid4().hex, writer.path.resolve()
-    place = {"path": str(here), "inode": here.stat().st_ino}
+    token, place = _RECORDED + uuid.uuid4().hex, _place(writer.path)
     if not record or (latest and _is_original(record, place)):
         writer.amend(redis=place | {"claims": [claimant, token]})  # first, as either may then stand
         log = shared.claim(token, max(generation + 1, writer.lease.generation))

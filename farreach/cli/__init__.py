@@ -15,6 +15,7 @@ from farreach.cli import (
     grafana,
     inspecting,
     jobs,
+    runs,
     submit,
     sweeping,
     training,
@@ -51,6 +52,7 @@ app.command("eval")(inspecting.evaluate)
 app.command()(inspecting.report)
 app.command()(inspecting.export)
 app.command()(collecting.collect)
+app.add_typer(runs.app, name="runs")
 app.command()(sweeping.sweep)
 app.command()(sweeping.reproduce)
 app.command()(doctor.doctor)

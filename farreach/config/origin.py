@@ -38,7 +38,7 @@ def pack_weights(path: Path) -> tuple[str, bytes]:
     bare = replace(source, agent=agent, learner=weights, tally={}, logged=[], logged_steps=())
     if len(content := checkpoints.encode(bare)) > inputs.MAX_BYTES:
         raise InputError(
-            f"The weights of {path} are over the limit of {inputs.MAX_BYTES >> 20} MiB for init_from."
+            f"init_from takes {inputs.MAX_BYTES >> 20} MiB of weights, and {path} has more."
         )
     return f"{path.resolve().name}.safetensors", content
 

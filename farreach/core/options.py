@@ -20,7 +20,7 @@ def from_json(section: Callable[..., T], values: Mapping[str, Any]) -> T:
 def option(default: T, description: str, **bounds: float | str) -> T:
     """A key with its documentation and its pydantic bounds (`ge`, `gt`, `le`, `lt`, `pattern`).
 
-    `in_weights=True` marks a key whose value ends up in the weights, so `init_from` cannot change it.
+    `in_weights=True` marks a key that ends up in the weights, so that `init_from` fixes it.
     """
     return field(default=default, metadata={"description": description, **bounds})
 

@@ -67,8 +67,8 @@ def decode(content: bytes, origin: Path) -> Checkpoint:
 
 def prune(run: Path, stage: Stage, updates: int, keep: int | None = None) -> None:
     """One that is named as newer than `updates` is unsound, or the run would have resumed there."""
-    sound = [each for each in _paths(run) if each <= path_of(run, updates)]
-    for stale in set(_paths(run)) - set(sound[:keep]):
+    sound = [each for each in paths(run) if each <= path_of(run, updates)]
+    for stale in set(paths(run)) - set(sound[:keep]):
         stage.remove(stale)
 
 
@@ -92,7 +92,7 @@ def at(run: Path, updates: int, sha256: str | None = None) -> Checkpoint | None:
 
 def newest(run: Path, below: int | None = None) -> Checkpoint | None:
     """The newest that is whole, of those with fewer updates than `below`; None if there is none."""
-    for path in _paths(run):
+    for path in paths(run):
         try:
             if below is None or path < path_of(run, below):
                 return _read(path)
@@ -113,12 +113,12 @@ def require_newest(run: Path) -> Checkpoint:
 
 
 def any_saved(run: Path) -> bool:
-    return bool(_paths(run))
+    return bool(paths(run))
 
 
 def stored_spec(run: Path) -> TaskSpec | None:
     """The task's spec, without reading any weights; None if no checkpoint can tell."""
-    for path in _paths(run):
+    for path in paths(run):
         with suppress(safetensors.SafetensorError, InputError, OSError, KeyError, TypeError):
             with safetensors.safe_open(path, "numpy") as file:
                 record = read_record(file.get_tensor("record").tobytes(), path, FORMAT)
@@ -126,7 +126,7 @@ def stored_spec(run: Path) -> TaskSpec | None:
     return None
 
 
-def _paths(run: Path) -> list[Path]:
+def paths(run: Path) -> list[Path]:
     return sorted(run.glob("checkpoints/[0-9]*.safetensors"), reverse=True)
 
 

@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -15,6 +16,22 @@ from farreach.core.errors import InputError, RunError
 from farreach.core.staging import Stage
 
 logger = logging.getLogger(__name__)
+
+
+def is_held(run: Path) -> bool:
+    """Whether a driver seems to be at work. It trusts the clocks, so it is only for showing."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        latest = max(int(path.name) for path in (run / ".owner").iterdir() if path.name.isdigit())
+        path = run / ".owner" / str(latest) / "holder"
+        holder = json.loads(path.read_bytes())
+        return not _has_ended(holder) and bool(
+            time.time() - path.stat().st_mtime < holder["seconds"]
+        )
+    return False
+
+
+def _has_ended(holder: dict[str, Any]) -> bool:
+    return holder["host"] == socket.gethostname() and not psutil.pid_exists(holder["pid"])
 
 
 class Lease:
@@ -75,7 +92,7 @@ class Lease:
         with suppress(FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, KeyError):
             holder, first = json.loads(path.read_text()), beat()
             who = f"process {holder['pid']} on {holder['host']}"
-            if holder["host"] == socket.gethostname() and not psutil.pid_exists(holder["pid"]):
+            if _has_ended(holder):
                 return
             logger.info("Waiting up to %g s for the lease of %s to expire.", holder["seconds"], who)
             deadline = time.monotonic() + holder["seconds"]

@@ -77,6 +77,12 @@ class FileLog:
             ) from None
 
 
+def log_files(folder: Path) -> list[Path]:
+    """Its records and marks, and nothing else that lies there."""
+    records = [path for path in folder.glob("*") if _RECORD.fullmatch(path.name)]
+    return [*records, *folder.glob("trimmed-*")]
+
+
 def _marked(path: Path) -> int:
     """A damaged mark excuses no gap, so what it trimmed counts as lost."""
     mark = path.read_bytes()

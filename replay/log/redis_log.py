@@ -80,6 +80,12 @@ class RedisLog:
         trimmed = self.server.run(lambda r: r.hget(owners, "trimmed"))
         return Contents(sorted(Entry.named(name.decode()) for name in names), int(trimmed or -1))
 
+    def size(self) -> int:
+        """The bytes of its records."""
+        names = [entry.name for entry in self.contents().entries]
+        sizes = self.server.run(lambda r: [r.hstrlen(self.keys[1], name) for name in names])
+        return int(sum(sizes))
+
     def read(self, entry: Entry) -> bytes:
         return self.server.run(lambda r: r.hget(self.keys[1], entry.name)) or b""
 
