@@ -119,7 +119,9 @@ def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:
         if origin:
             found = transfer(recipe.build(Group(), torch.Generator()), origin.learner.tensors)
             require_compatible(experiment, origin, found)
-            plan = replace(plan, recipe=replace(recipe, start=found.tensors), transfer=found)
+            whole = not any(part.startswith("policy.") for part in found.unfit)
+            recipe = replace(recipe, start=found.tensors, trained=whole)
+            plan = replace(plan, recipe=recipe, transfer=found)
     # Room for two rollouts of every domain, so that a full ring can still fill any request.
     least = 2 * spec.domains * config.actors.simulations * (spec.episode_steps + 2)
     if not experiment.offline and plan.shard_rows < least:

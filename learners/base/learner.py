@@ -38,11 +38,13 @@ class Recipe:
     updates: int
     block: int
     start: Mapping[str, Array] = field(default_factory=dict, repr=False)  # another run's weights
+    trained: bool = False  # they are those of the whole policy
 
     def build(self, group: Group, generator: torch.Generator) -> Method[Any]:
         with torch.random.fork_rng(devices=[]):  # layers draw their first weights from the global
             torch.default_generator.manual_seed(draw_seed(stream(self.seed, "weights")))
-            method = self.method(self.config, self.spec, Context(self.updates, group, generator))
+            context = Context(self.updates, group, generator, self.trained)
+            method = self.method(self.config, self.spec, context)
         if self.start:
             method.load_state_dict({name: tensor(at) for name, at in self.start.items()}, False)
         return method

@@ -24,6 +24,7 @@ class Context:
     updates: int  # the run's budget, for schedules
     group: Group
     generator: torch.Generator  # on the learner's device, seeded anew for every block of updates
+    trained: bool = False  # the whole policy comes from another run, so no loss need wait for it
 
     def normal(self, like: Tensor) -> Tensor:
         return torch.randn(like.shape, generator=self.generator, device=like.device)

@@ -132,7 +132,8 @@ class CQM(Method[CQMConfig]):
         }
         if pairs.scattered is not None:
             losses["ground"] = distance_losses.ground(strangeness(here), strangeness(further[-1]))
-        searching = self.optimiser.steps[0] > self.controller_trainer.trap_delay
+        delay = 0 if self.context.trained else self.controller_trainer.trap_delay
+        searching = self.optimiser.steps[0] > delay
         weights: dict[str, Tensor | float] = {
             "contrast": config.contrast_weight,
             "spread": config.spread_weight,

@@ -94,7 +94,7 @@ def test_listing_loads_no_torch(finished_run):
     assert " torch" not in done.stderr
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_cleaning_needs_a_yes_and_leaves_a_run_that_opens(copy, tmp_path, no_report):
     run, unfinished, rotten = copy("run"), copy("unfinished"), copy("rotten")
     (run / "log/notes.txt").write_text("mine")

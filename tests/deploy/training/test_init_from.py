@@ -33,7 +33,7 @@ def test_a_run_starts_from_the_weights_and_their_scales_with_new_optimisers(fini
     status, _, told = command(
         "train", "point-maze", *words(keys), "--out", tmp_path, "--init-from", finished_run.path
     )
-    assert (status, "Taken from init_from: policy.quasimetric" in told) == (0, True)
+    assert (status, "policy.quasimetric, policy.controller" in told) == (0, True)
     before, after = (finished.weights(at).learner for at in (finished_run, farreach.Run(tmp_path)))
     for name, values in before.policy_weights.items():
         np.testing.assert_allclose(after.policy_weights[name], values, atol=1e-8, err_msg=name)

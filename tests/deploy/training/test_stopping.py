@@ -87,17 +87,17 @@ def test_time_cools_the_rates_and_ends_the_run(finished_run, tmp_path, monkeypat
 
     monkeypatch.setattr(Coordinator, "_tick", by_a_slow_clock)
     monkeypatch.setattr(Learner, "train", watched)
-    keys = MAZE | {"budget.minutes": 2800 / 60, "checkpoints.keep": 9, "checkpoints.seconds": 1e-9}
+    keys = MAZE | {"budget.minutes": 2300 / 60, "checkpoints.keep": 9, "checkpoints.seconds": 1e-9}
     run = farreach.train("point-maze", keys, out=tmp_path)
     assert (run.evaluation["updates"], run.evaluation["stopped"]["key"]) == (35, "budget.minutes")
-    assert [shares[at] for at in (20, 25, 30)] == pytest.approx([1, 300 / 560, 0])
+    assert [shares[at] for at in (15, 20, 25)] == pytest.approx([1, 300 / 460, 0])
 
     def weights(path, updates):
         return checkpoints.at(path, updates).learner.tensors["policy.quasimetric.encoder.0.weight"]
 
     assert np.array_equal(weights(run.path, 20), weights(finished_run.path, 20))
-    assert not np.array_equal(weights(run.path, 25), weights(run.path, 30))
-    assert np.array_equal(weights(run.path, 30), weights(run.path, 35))
+    assert not np.array_equal(weights(run.path, 20), weights(run.path, 25))
+    assert np.array_equal(weights(run.path, 25), weights(run.path, 35))
     assert farreach.resume(run).evaluation["updates"] == 35
     assert farreach.resume(run, {"budget.minutes": 100}).evaluation["updates"] == 40
 
