@@ -2,8 +2,9 @@
 
     python benchmarks/init_from.py runs/init-from [SEED ...]
 
-Every run is the point-maze preset, ended by `budget.until_success=0.95`. A run that has finished is
-not trained again. The table is `results.json` in the same folder.
+Every run is the point-maze preset, ended by `budget.until_success=0.95`. All seeds start from one
+run on the default maze. A run that has finished is not trained again. The table is `results.json`
+in the same folder.
 """
 
 import argparse
@@ -42,11 +43,11 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("seeds", nargs="*", type=int, default=[0, 1, 2], metavar="SEED")
     arguments = parser.parse_args()
-    results: dict[str, list[dict[str, Any]]] = {"source": [], "init_from": [], "fresh": []}
-    for seed in arguments.seeds:
-        start = {"init_from": str(arguments.folder / f"source.{seed}")}
-        for name, keys in zip(results, ({}, MOVED | start, MOVED), strict=True):
-            results[name].append(trained(arguments.folder / f"{name}.{seed}", seed, keys))
+    source = arguments.folder / "source.0"
+    results = {"source": [trained(source, 0, {})]}
+    for name, keys in (("init_from", MOVED | {"init_from": str(source)}), ("fresh", MOVED)):
+        folders = {seed: arguments.folder / f"{name}.{seed}" for seed in arguments.seeds}
+        results[name] = [trained(folder, seed, keys) for seed, folder in folders.items()]
     rows = []
     for name, runs in results.items():
         rows += [by_seed(name, key, [run[key] for run in runs]) for key in ("env_steps", "updates")]
