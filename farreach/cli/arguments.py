@@ -16,6 +16,9 @@ Overrides = Annotated[
 Verbose = Annotated[
     bool, typer.Option("--verbose", help="Also log each worker's process and each stored rollout.")
 ]
+Salvage = Annotated[
+    bool, typer.Option("--salvage", help="Keep what is whole, say what is lost, and make it again.")
+]
 TrustCode = Annotated[
     bool,
     typer.Option("--trust-code", help="Run the Python that the run holds, whoever trained it."),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farreach.cli.arguments import Overrides, RunDirectory, Source, TrustCode, Verbose
+from farreach.cli.arguments import Overrides, RunDirectory, Salvage, Source, TrustCode, Verbose
 from farreach.core.errors import InputError
 from farreach.rundir.run import Run
 
@@ -23,6 +23,7 @@ def train(
     resume: Annotated[
         bool, typer.Option("--resume", help="If --out already holds this run, continue it.")
     ] = False,
+    salvage: Salvage = False,
     init_from: Annotated[
         str | None, typer.Option(metavar="RUN", help="Start from this run's weights.")
     ] = None,
@@ -38,21 +39,21 @@ def train(
     """Train an agent, evaluate it by distance and write its report."""
     from farreach.config.load import load_experiment, parse_overrides
 
+    if salvage and not resume:
+        raise InputError("--salvage mends a run that is continued. Add --resume, or leave it out.")
     if init_from is not None:
         overrides = [*(overrides or []), f"init_from={Path(init_from).expanduser().absolute()}"]
     if check:
         _check(source, overrides, out, resume)
     else:
-        _train(load_experiment(source, parse_overrides(overrides or [])), out, resume, verbose)
+        experiment = load_experiment(source, parse_overrides(overrides or []))
+        _train(experiment, out, resume, verbose, salvage)
 
 
 def resume(
     directory: RunDirectory,
     overrides: Overrides = None,
-    salvage: Annotated[
-        bool,
-        typer.Option("--salvage", help="Keep what is whole, say what is lost, and make it again."),
-    ] = False,
+    salvage: Salvage = False,
     trust_code: TrustCode = False,
     verbose: Verbose = False,
 ) -> None:

@@ -112,7 +112,9 @@ def test_cleaning_needs_a_yes_and_leaves_a_run_that_opens(copy, tmp_path, no_rep
     assert farreach.load(run).act([1.5, 1.5], [2.5, 1.5]).shape == (2,)
     assert farreach.evaluate(run)["bins"] == farreach.resume(run).evaluation["bins"]
     assert farreach.report(run, out=tmp_path / "page.html").stat().st_size > 0
-    assert farreach.resume(run, {"budget.updates": 45}, salvage=True).evaluation["updates"] == 45
+    further = ["train", run / "config.yaml", "budget.updates=45", "--out", run]
+    flags = (["--resume"], ["--salvage"], ["--resume", "--salvage"])
+    assert [command(*further, *each)[0] for each in flags] == [2, 2, 0]
 
 
 @pytest.mark.slow
