@@ -16,11 +16,13 @@ from farreach.core import machine
 from farreach.deploy.training.driver import drive
 from farreach.rundir.results import Row, row, table, write_results
 
+TARGET = 0.95
 MOVED = {"task.maze": str(Path(__file__).with_name("corridors-moved.txt"))}
+STEPS = ("env_steps", "steps_to_far")  # until every bin passes, and until the farthest first does
 KEYS = {
     "runtime": "inline",
     "learners.device": "cpu",
-    "budget.until_success": 0.95,
+    "budget.until_success": TARGET,
     "evaluation.interim": 23,  # every 250 updates
     "evaluation.episodes": 100,
     "evaluation.critic_batch": 8,
@@ -29,9 +31,13 @@ KEYS = {
 
 def trained(out: Path, seed: int, keys: dict[str, str]) -> dict[str, Any]:
     experiment = load_experiment("point-maze", KEYS | keys | {"seed": seed})
-    result = drive(experiment, out, resume=True, report=False).evaluation
-    assert result is not None
-    return result
+    run = drive(experiment, out, resume=True, report=False)
+    assert (result := run.evaluation)
+    judged = [record for record in run.metrics if record["kind"] == "evaluation"]
+    far = [each["env_steps"] for each in judged if each["bins"][-1]["success"] >= TARGET]
+    if not far:
+        raise SystemExit(f"{out} never reached {TARGET} in its farthest bin.")
+    return result | {"steps_to_far": far[0]}
 
 
 def by_seed(name: str, metric: str, values: list[float]) -> Row:
@@ -50,10 +56,11 @@ if __name__ == "__main__":
         results[name] = [trained(folder, seed, keys) for seed, folder in folders.items()]
     rows = []
     for name, runs in results.items():
-        rows += [by_seed(name, key, [run[key] for run in runs]) for key in ("env_steps", "updates")]
+        for key in ("updates", *STEPS):
+            rows.append(by_seed(name, key, [run[key] for run in runs]))
         rows.append(by_seed(name, "far_success", [run["bins"][-1]["success"] for run in runs]))
-    pairs = zip(results["init_from"], results["fresh"], strict=True)
-    shares = [built["env_steps"] / fresh["env_steps"] for built, fresh in pairs]
-    rows.append(by_seed("init_from", "share_of_fresh_steps", shares))
+    pairs = list(zip(results["init_from"], results["fresh"], strict=True))
+    for key in STEPS:
+        rows.append(by_seed("init_from / fresh", key, [one[key] / two[key] for one, two in pairs]))
     write_results(arguments.folder, "init-from", machine.hardware(), rows)
     print(table(rows))

@@ -21,10 +21,11 @@ class Job:
     name: str  # of the job, of the run and of its directory
     experiment: Experiment
     scaling: tuple[str, ...] | None = None  # the flags of `bench scaling`, to run that instead
+    salvage: bool = False
 
     def entrypoint(self, config: str, out: str, module: str = "farreach") -> str:
         """For `train`, the same command starts the run and resumes it."""
-        command = ["train", config, "--out", out, "--resume"]
+        command = ["train", config, "--out", out, "--resume", *["--salvage"] * self.salvage]
         if self.scaling is not None:
             command = ["bench", "scaling", config, "--out", out, *self.scaling]
         return shlex.join(["python", "-m", module, *command])

@@ -4,13 +4,14 @@ import json
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from farreach.cli import bench
-from farreach.cli.arguments import Source
+from farreach.cli.arguments import Salvage, Source
 from farreach.cli.cluster_flags import (
     NAMESPACE,
     Address,
@@ -93,6 +94,7 @@ def submit(
         list[str] | None,
         typer.Option(metavar="FLAG=VALUE", help="A flag for it, such as repeats=5; repeatable."),
     ] = None,
+    salvage: Salvage = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print what would be sent. Needs no cluster.")
     ] = False,
@@ -109,6 +111,9 @@ def submit(
     if kubernetes and out is not None:
         raise InputError("--out goes with --address. On Kubernetes, choose a volume with --claim.")
 
+    if salvage and scaling:
+        raise InputError("--salvage mends a run, and --scaling keeps none. Leave one out.")
+
     def planned(images: tuple[str, ...] = ()) -> list["Job"]:
         from farreach.deploy.jobs.job import plan
 
@@ -116,7 +121,7 @@ def submit(
         jobs = plan(source, overrides or [], flags, data, images)
         _mention_datasets(jobs)
         _mention_dropped_password(jobs)
-        return jobs
+        return [replace(job, salvage=salvage) for job in jobs]
 
     cluster: Cluster
     if address is not None:

@@ -60,6 +60,15 @@ def test_a_password_is_left_out_and_the_user_is_told(farreach, target):
     assert "is not sent" in farreach.stderr
 
 
+@pytest.mark.parametrize("target", [KUBERNETES, RAY])
+def test_salvage_reaches_the_same_jobs_command(farreach, target):
+    def entrypoint(*flags):
+        request, *_ = yaml.safe_load_all(farreach("submit", "point-maze", *target, *flags))
+        return request.get("spec", request)["entrypoint"]
+
+    assert entrypoint("--salvage") == f"{entrypoint()} --salvage"
+
+
 def test_the_groups_follow_the_experiment(dry_run):
     def groups(*words):
         ray_job, _ = dry_run("point-maze", *words)
