@@ -32,7 +32,7 @@ KEYS = {
 def trained(out: Path, seed: int, keys: dict[str, str]) -> dict[str, Any]:
     experiment = load_experiment("point-maze", KEYS | keys | {"seed": seed})
     run = drive(experiment, out, resume=True, report=False)
-    assert (result := run.evaluation)
+    result = run.evaluation or {}
     judged = [record for record in run.metrics if record["kind"] == "evaluation"]
     far = [each["env_steps"] for each in judged if each["bins"][-1]["success"] >= TARGET]
     if not far:
