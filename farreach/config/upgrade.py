@@ -16,7 +16,11 @@ from farreach.registry import METHODS
 _ANY_LACKED = {"evaluation.critic_batch": 256} | dict.fromkeys(
     ("budget.minutes", "budget.until_success", "init_from")
 )
-_SCENE_LACKED = {"task.held_goals": False}
+_SCENE_LACKED = {"task.held_goals": False, "task.train_radius": None, "task.observed_sites": []}
+_TASK_LACKED: dict[str, Mapping[str, Any]] = {
+    "scene": _SCENE_LACKED,
+    "gym": {"task.train_radius": None},
+}
 _CQM_HAD = (
     *("batch_size", "learning_rate", "contrast_weight", "spread_weight", "trap_weight"),
     *("support_weight", "coarseness"),
@@ -50,7 +54,7 @@ def upgraded(values: Mapping[str, Any], spec: TaskSpec | None) -> dict[str, Any]
         return dict(values)
     offline = values.get("task.dataset") is not None
     agent = upgraded_agent(str(values["method"]), agent, spec, offline)
-    lacked = _ANY_LACKED | (_SCENE_LACKED if values.get("task.name") == "scene" else {})
+    lacked = _ANY_LACKED | _TASK_LACKED.get(str(values.get("task.name")), {})
     return lacked | dict(values) | {f"agent.{key}": value for key, value in agent.items()}
 
 
