@@ -50,10 +50,10 @@ def upgraded(values: Mapping[str, Any], spec: TaskSpec | None) -> dict[str, Any]
     agent = {
         key.removeprefix("agent."): at for key, at in values.items() if key.startswith("agent.")
     }
-    if not agent or "method" not in values:
+    if "method" not in values:
         return dict(values)
     offline = values.get("task.dataset") is not None
-    agent = upgraded_agent(str(values["method"]), agent, spec, offline)
+    agent = agent and upgraded_agent(str(values["method"]), agent, spec, offline)
     lacked = _ANY_LACKED | _TASK_LACKED.get(str(values.get("task.name")), {})
     return lacked | dict(values) | {f"agent.{key}": value for key, value in agent.items()}
 

@@ -62,8 +62,10 @@ def test_a_password_is_left_out_and_the_user_is_told(farreach, target):
 
 @pytest.mark.parametrize("target", [KUBERNETES, RAY])
 def test_salvage_reaches_the_same_jobs_command(farreach, target):
+    words = ["point-maze", "ray.shared_directory=true"]
+
     def entrypoint(*flags):
-        request, *_ = yaml.safe_load_all(farreach("submit", "point-maze", *target, *flags))
+        request, *_ = yaml.safe_load_all(farreach("submit", *words, *target, *flags))
         return request.get("spec", request)["entrypoint"]
 
     assert entrypoint("--salvage") == f"{entrypoint()} --salvage"
