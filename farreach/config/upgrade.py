@@ -16,8 +16,12 @@ from farreach.registry import METHODS
 _ANY_LACKED = {"evaluation.critic_batch": 256} | dict.fromkeys(
     ("budget.minutes", "budget.until_success", "init_from")
 )
-_SCENE_LACKED = {"task.held_goals": False, "task.train_radius": None, "task.observed_sites": []}
-_TASK_LACKED: dict[str, Mapping[str, Any]] = {
+_SCENE_LACKED: dict[str, Any] = {
+    "task.held_goals": False,
+    "task.train_radius": None,
+    "task.observed_sites": [],
+}
+_TASK_LACKED: dict[str, dict[str, Any]] = {
     "scene": _SCENE_LACKED,
     "gym": {"task.train_radius": None},
 }
