@@ -14,6 +14,7 @@ from farreach.envs.divergence import GuardedBatch, diverged
 from farreach.envs.rendering.camera import Camera
 
 _LEASH = 1.5 * FULL_MOVE  # how far a target may lead a blocked hand, which bounds the force
+_GAP = 4  # pixels
 _NONE, _POSITIONS = mujoco.mjtStage.mjSTAGE_NONE, mujoco.mjtStage.mjSTAGE_POS
 
 
@@ -73,7 +74,7 @@ class ArmSimulation:
         return self._view()
 
     def beside_goal(self, camera: Camera) -> Array:
-        """Pictures of the first arm as it is, and as its goal has it."""
+        """A picture of the first arm as it is, and as its goal has it."""
         model, poses = self._batch.model, np.stack([self._pose[0], self._goal[0]])
         data, frames = mujoco.MjData(model), []
         for joints in self._joints(poses):
@@ -81,7 +82,8 @@ class ArmSimulation:
             mujoco.mj_kinematics(model, data)
             frames.append((data.geom_xpos.copy(), data.geom_xmat.copy()))
         positions, rotations = map(np.stack, zip(*frames, strict=True))
-        return camera.pictures(positions, rotations, np.zeros(2, int))
+        now, goal = camera.pictures(positions, rotations, np.zeros(2, int))
+        return np.hstack([now, np.full_like(now[:, :_GAP], 255), goal])
 
     def close(self) -> None:
         """Nothing to release: the process shares one OpenGL context."""

@@ -88,7 +88,7 @@ class ArmTask:
             return None
         stage = Stage.of(self._model, "eye", ("table",), self.scene.objects, _FILMED)
         camera, simulation = Camera(stage, built_in.TRAIN[0].look({})), self.simulate(1)
-        return simulation, lambda: np.hstack([*simulation.beside_goal(camera)])
+        return simulation, lambda: simulation.beside_goal(camera)
 
     def training_pairs(self, rng: np.random.Generator, count: int) -> Pairs:
         return self.evaluation_pairs(rng, count, self.scene.edges[0], self.scene.edges[-1])

@@ -46,12 +46,14 @@ def _check_name(path: Path) -> None:
         extras.require("video", "An .mp4, unlike a .gif,")
 
 
-def film(experiment: Experiment, evaluator: Evaluator, path: Path) -> bytes:
+def film(
+    experiment: Experiment, evaluator: Evaluator, path: Path, episodes: int = EPISODES
+) -> bytes:
     """The first pairs of the farthest bin, by the evaluator's policy with its weights loaded."""
     _check_name(path)
     trial = evaluator.trial(evaluator.config.episodes)
     pairs, domains = trial.groups[-1], evaluator.shown_domains
-    count = min(EPISODES, len(pairs))
+    count = min(episodes, len(pairs))
 
     def frames(row: int) -> Iterator[Array]:
         take = _Take(

@@ -15,11 +15,17 @@ from farreach.trained.evaluator import Evaluator
 
 _NEAR = ["push", "pickup"]
 _NEAR_KEYS = {"method": "cqm", "budget.updates": 3000, "budget.steps_per_update": 48}
-_OUTSIDE: dict[str, dict[str, object]] = {
-    "fetch-push": {"task.gym_id": "FetchPush-v4", "budget.updates": 8000},
-    "fetch-pick-and-place": {"task.gym_id": "FetchPickAndPlace-v4"},
-    "panda-push": {"task.gym_id": "panda_gym:PandaPush-v3", "budget.updates": 8000},
-}
+_PUSHING = {"budget.updates": 8000}  # of the preset's 12,000, which picking up needs
+_OUTSIDE = [
+    Variant(
+        name, "gym-objects", {"task.gym_id": gym_id, **keys}, quick=None, needs=needs, filmed=True
+    )
+    for name, gym_id, needs, keys in (
+        ("fetch-push", "FetchPush-v4", "gymnasium_robotics", _PUSHING),
+        ("fetch-pick-and-place", "FetchPickAndPlace-v4", "gymnasium_robotics", {}),
+        ("panda-push", "panda_gym:PandaPush-v3", "panda_gym", _PUSHING),
+    )
+]
 _DIFFERENCES = [
     (
         "Experience",
@@ -63,7 +69,11 @@ def _sections(findings: Findings) -> list[Section]:
     errors = {"Error (m)": "error", "Doing nothing (m)": "idle_error", "Share": "error_share"}
     tables = [
         ("Near goals on our arm", errors, _NEAR),
-        ("Other arms, by their own test at the last step", {"Success": "success"}, [*_OUTSIDE]),
+        (
+            "Other arms, by their own test at the last step",
+            {"Success": "success"},
+            [each.name for each in _OUTSIDE],
+        ),
     ]
     sections = success_sections(findings, names=["push-far"])
     if places := findings.places("no_distance_success"):
@@ -85,10 +95,7 @@ STUDY = Study(
     variants=[
         *(Variant(name, f"{name}-state", _NEAR_KEYS, 3, filmed=True) for name in _NEAR),
         Variant("push-far", "push-far", seeds=2, filmed=True),
-        *(
-            Variant(name, "gym-objects", keys, quick=None, filmed=True)
-            for name, keys in _OUTSIDE.items()
-        ),
+        *_OUTSIDE,
     ],
     quick={"budget.updates": 1500, "evaluation.episodes": 10, "evaluation.interim": 0},
     measure=_measures,

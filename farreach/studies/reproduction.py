@@ -1,6 +1,7 @@
 """Trains a study's runs as a sweep, and writes what has finished as results.json and a page."""
 
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,10 @@ QUICK = (
     "This is a quick trial, with one seed and small budgets. It shows that the study runs; its "
     "numbers are no reproduction of the paper."
 )
-FILMS = "Each shows the first episodes of its evaluation's farthest pairs, not the best ones."
+FILMS = (
+    "Each shows the first two episodes of its evaluation's farthest pairs, not the best ones. A "
+    "second picture, on the right, is the goal."
+)
 COSTS = {"updates": "Updates", "env_steps": "Steps", "cpu_minutes": "Core-minutes"}
 
 
@@ -71,6 +75,10 @@ class Reproduction:
         runs: dict[str, dict[int, Run]] = {name: {} for name in self._variants}
         missing: list[dict[str, Any]] = []
         for name, variant in self._variants.items():
+            if variant.needs and not find_spec(variant.needs):
+                why = f"needs {variant.needs}"
+                missing += [{"name": name, "seed": at, "why": why} for at in self._seeds(variant)]
+                continue
             for seed in sorted({*self._seeds(variant), *self._folder.seeds(self._load(variant))}):
                 path = self._cell(variant, seed).path
                 if (path / "evaluation.json").exists():
@@ -183,7 +191,7 @@ def _film(name: str, run: Run) -> Panel:
     evaluator = Evaluator(experiment)
     evaluator.policy.load(finished.weights(run).learner.policy_weights)
     with torch_threads(1):
-        content = film(experiment, evaluator, Path("film.gif"))
+        content = film(experiment, evaluator, Path("film.gif"), episodes=2)
     return Panel(address("image/gif", content), f"A film of {name}", name)
 
 

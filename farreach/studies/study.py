@@ -20,6 +20,7 @@ class Variant:
     quick: Mapping[str, Any] | None = field(default_factory=dict)  # more keys; None leaves it out
     paper: Measures = field(default_factory=dict)
     look: Mapping[str, Any] = field(default_factory=dict)  # in place of the next colour and marker
+    needs: str | None = None  # a module that is not installed with farreach
     filmed: bool = False  # the page has a film of its first seed
 
 

@@ -51,6 +51,14 @@ def test_objects_has_a_film_and_the_share_of_the_error_that_is_left(monkeypatch,
     assert 'src="data:image/gif' in page
 
 
+def test_a_variant_whose_package_is_missing_is_named_and_stops_no_other(monkeypatch, tmp_path):
+    monkeypatch.setattr("farreach.studies.reproduction.find_spec", lambda name: None)
+    assert (
+        "(needs panda_gym): panda-push, seed 0"
+        in Reproduction("objects", tmp_path, False, {}).write()
+    )
+
+
 def test_bellman_follows_the_error_through_training(monkeypatch, tmp_path):
     rows, page = reproduced(monkeypatch, tmp_path, "bellman", "crl-l2")
     assert [at for metric, at in rows if metric == "bellman_error"] == [2, 4]
