@@ -16,6 +16,7 @@ _ALIKE_GOALS = 2.0  # the ratio up to which the coordinates of a goal are taken 
 _ALIKE_SENSES = 16.0  # and those of an observation, which learners also standardise
 _REMOTE = 64.0  # spreads between a coordinate and its origin, beyond which float32 loses too much
 _JITTER = 1e-4  # in usual units: what a simulator's solver leaves in a body at rest
+_SETTLING = 1e-2  # of the widest coordinate of starts and goals
 _TURNS = (math.tau, 360.0, math.pi, 180.0, 1.0, 2.0)
 
 
@@ -75,7 +76,7 @@ def goal_units(achieved: Motion, desired: NDArray[Any], steps: int) -> NDArray[A
     sizes = spreads(np.vstack([achieved.values, desired]))
     # A goal may hold a coordinate that no episode asks to change, as a pushed puck's height.
     wishes = desired[~np.roll(achieved.stepped, 1)]
-    asked = (sizes > 0) & (np.ptp(np.vstack([achieved.starts, wishes]), axis=0) > 0)
+    asked = (sizes > 0) & ~_at_rest(achieved.starts, wishes)
     asked &= (np.ptp(wishes, axis=0) > 0) | (steps * achieved.paces > sizes)
     if not asked.any():
         return np.ones(len(sizes))
@@ -86,6 +87,17 @@ def goal_units(achieved: Motion, desired: NDArray[Any], steps: int) -> NDArray[A
     units = np.where(asked, units, np.maximum(units, np.median(units[asked])))
     size = math.sqrt(((sizes / units)[asked] ** 2).mean())
     return units if (units == 1).all() and _USUAL[0] <= size <= _USUAL[1] else units * size
+
+
+def _at_rest(starts: NDArray[Any], wishes: NDArray[Any]) -> NDArray[Any]:
+    """Marks the coordinates in which starts and goals differ only by how a body settles."""
+    spans, level = np.ptp(np.vstack([starts, wishes]), axis=0), np.abs(wishes).max(axis=0)
+    # If goals vary in it, it may be one in a large unit, unless it is a height within the scene.
+    height = (spans < _JITTER) & (_REMOTE * spans < level) & (level < 10 * spans.max())
+    still: NDArray[Any] = (spans <= _SETTLING * spans.max()) & (
+        (np.ptp(wishes, axis=0) == 0) | height
+    )
+    return still
 
 
 def sense_units(seen: Motion, known: NDArray[Any], least_goal_unit: float) -> NDArray[Any]:
