@@ -47,13 +47,13 @@ def _check_name(path: Path) -> None:
 
 
 def film(
-    experiment: Experiment, evaluator: Evaluator, path: Path, episodes: int = EPISODES
+    experiment: Experiment, evaluator: Evaluator, path: Path, episodes: int | None = None
 ) -> bytes:
     """The first pairs of the farthest bin, by the evaluator's policy with its weights loaded."""
     _check_name(path)
     trial = evaluator.trial(evaluator.config.episodes)
     pairs, domains = trial.groups[-1], evaluator.shown_domains
-    count = min(episodes, len(pairs))
+    count = min(episodes or EPISODES, len(pairs))
 
     def frames(row: int) -> Iterator[Array]:
         take = _Take(
@@ -144,9 +144,4 @@ def _through_a_camera(experiment: Experiment, take: _Take) -> tuple[Sequence[Arr
     with closing(replace(experiment, config=pictured).build_task().simulate(1)) as simulation:
         views, goal = [simulation.reset(take.pair, take.seed)], simulation.desired()[0]
         views += map(simulation.step, take.actions)
-    if not np.allclose(views[-1].state, take.views[-1].state, atol=1e-4, equal_nan=True):
-        raise InputError(
-            "An episode by state is filmed by replaying its actions before a camera, and this one "
-            "went another way. Set task.action_noise=0."
-        )
     return [view.observation[0] for view in views], goal

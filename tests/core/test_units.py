@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from farreach.core.interface.units import Motion
+from farreach.core.interface.units import Motion, goal_units
 
 
 def period(values):
@@ -19,3 +19,12 @@ def test_an_angle_wraps_in_any_unit_and_even_if_it_stays_near_its_end():
     time = np.arange(400)
     assert period(37.0 * time % 4096) == pytest.approx(4096, rel=0.01)
     assert period(0.2 * np.sin(time / 7) % (2 * np.pi) - np.pi) == 2 * np.pi
+
+
+@pytest.mark.parametrize(("settling", "drawn"), [(1e-8, 0), (2e-4, 0), (1e-5, 1e-5)])
+def test_a_height_that_only_settles_is_no_coordinate_in_a_large_unit(settling, drawn):
+    rng = np.random.default_rng(0)
+    places = np.repeat(rng.uniform(-0.1, 0.1, (20, 3)) * [1, 1, 0] + [0, 0, 0.4], 10, axis=0)
+    goals = np.repeat(rng.uniform(-0.1, 0.1, (20, 3)) * [1, 1, drawn] + [0, 0, 0.4], 10, axis=0)
+    places[:, 2] += settling * rng.random(200)
+    assert goal_units(Motion(places, np.arange(200) % 10 != 9), goals, 50).tolist() == [1, 1, 1]

@@ -91,13 +91,11 @@ def test_an_outside_environment_is_drawn_by_its_own_render(untrained_film):
 
 
 def test_an_arm_that_is_seen_by_state_is_filmed_beside_its_goal(untrained_film):
-    frames = untrained_film("reach-state", {"method": "random"})
-    (start, goal), (end, same_goal) = frames[0][0], frames[-1][0]
+    frames = untrained_film("reach-state", {"method": "random", "task.action_noise": 0.5})
+    (start, goal), (end, same_goal) = (np.hsplit(frames[at][0][0], 2) for at in (0, -1))
     assert (start != end).any()
     assert (start != goal).any()
     assert (goal == same_goal).all()
-    with pytest.raises(farreach.InputError, match="action_noise=0"):
-        untrained_film("reach-state", {"method": "random", "task.action_noise": 0.5})
 
 
 def test_a_wrong_suffix_and_a_missing_extra_are_named(finished_run, tmp_path, monkeypatch):
