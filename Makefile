@@ -33,7 +33,7 @@ setup: $(VENV)/.ready
 $(VENV)/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	@echo "Installing farreach into $(VENV). This takes a few minutes, once."
-	$(INSTALL) --constraint constraints.txt --editable '.[onnx,tensorboard,video]'
+	$(INSTALL) --constraint constraints.txt --editable '.[onnx,pandas,tensorboard,video]'
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.ready

@@ -1,8 +1,8 @@
 """Train goal-reaching agents on near goals, and measure how far they reach.
 
-The names in `__all__` are the public Python API, beside those of `farreach.methods` and the
-Gymnasium environments that `farreach.envs` registers. Every other module is internal and may
-change in any release.
+The names in `__all__` are the public Python API, beside those of `farreach.methods` and
+`farreach.tasks`, and the Gymnasium environments that `farreach.envs` registers. Every other module
+is internal and may change in any release.
 """
 
 from importlib import import_module
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from farreach.api import collect, evaluate, report, resume, train
     from farreach.core.theory import distribution_distance, path_relaxation, successor_distance
     from farreach.deploy.monitoring.loggers.logger import Logger
+    from farreach.reporting.comparing import sweep_frame
     from farreach.rundir.run import Run
     from farreach.trained.exporting import export
     from farreach.trained.loading import TrainedPolicy, load
@@ -35,6 +36,7 @@ __all__ = [
     "report",
     "resume",
     "successor_distance",
+    "sweep_frame",
     "train",
 ]
 
@@ -44,6 +46,7 @@ _HOMES = {
     "successor_distance": "core.theory",
     "export": "trained.exporting",
     "Logger": "deploy.monitoring.loggers.logger",
+    "sweep_frame": "reporting.comparing",
     "Run": "rundir.run",
     "TrainedPolicy": "trained.loading",
     "load": "trained.loading",

@@ -1,6 +1,7 @@
 """The commands as Python functions."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,12 @@ from farreach.actors.soundness import require_sound
 from farreach.config.experiment import Experiment
 from farreach.config.keys import flatten
 from farreach.config.load import load_experiment
-from farreach.config.stored import Stored
+from farreach.config.stored import Stored, interface_of
 from farreach.core.errors import InputError
 from farreach.core.threads import torch_threads
 from farreach.deploy.training.driver import drive
 from farreach.deploy.training.durable_log import log_reader
-from farreach.rundir import checkpoints, finished
+from farreach.rundir import checkpoints, evaluations, finished
 from farreach.rundir.output import write_file
 from farreach.rundir.run import FORMAT, Run
 from farreach.trained.dataset_files import write_dataset
@@ -62,27 +63,38 @@ def evaluate(
     overrides: Overrides = None,
     *,
     video: PathName | None = None,
+    save: str | None = None,
     trust_code: bool = False,
 ) -> dict[str, Any]:
     """Evaluate a run's final weights, or until then its newest, in the form of `evaluation.json`.
 
     `overrides` may change `evaluation.*` keys, and `task.*` keys that keep the task's shapes.
-    Nothing is written but `video`, an .mp4 or a .gif of some of the episodes.
+    `video` is an .mp4 or a .gif for some of the episodes. With `save`, the run keeps the evaluation
+    under that name, with a row for each episode. Nothing else is written.
     """
     stored = Stored(Run(Path(run))).verified()
     for key in flatten(overrides or {}):
         if not key.startswith(("evaluation.", "task.")):
             raise InputError(f"An evaluation takes evaluation.* and task.* keys, and not {key}.")
+    if save is not None:
+        evaluations.require_room(stored.run, save)
     experiment = stored.experiment(overrides, trust_code)
     checkpoint = finished.weights(stored.run)
     # Weights alone cannot tell these, and another task must not.
     facts = {"training_pairs": (stored.run.evaluation or {}).get("training_pairs")}
     facts |= {key: at for key, at in (stored.run.evaluation or {}).items() if key == "stopped"}
     if any(key.startswith(("task.", "evaluation.held_out")) for key in flatten(overrides or {})):
+        task = experiment.checked_task()
         facts |= training_facts(stored, experiment, trust_code)
-        require_sound(experiment.build_task(), experiment.config.evaluation.held_out, aligned=False)
+        require_sound(task, experiment.config.evaluation.held_out, aligned=False)
     path = None if video is None else Path(video).expanduser()
-    return _evaluate(experiment, checkpoint, path) | facts
+    measures, evaluator = _evaluate(experiment, checkpoint, path)
+    if save is not None:
+        from farreach.analysis.figures.files import csv_text
+
+        episodes = csv_text(evaluator.episode_rows())
+        evaluations.save(stored.run, save, measures | facts, episodes, experiment.files())
+    return measures | facts
 
 
 def collect(
@@ -135,7 +147,7 @@ def _require_fit(experiment: Experiment, checkpoint: checkpoints.Checkpoint) -> 
 
 def _evaluate(
     experiment: Experiment, checkpoint: checkpoints.Checkpoint, video: Path | None = None
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], Evaluator]:
     _require_fit(experiment, checkpoint)
     with torch_threads(1):
         evaluator = Evaluator(experiment)
@@ -147,21 +159,25 @@ def _evaluate(
         measures = evaluator.evaluate(checkpoint.learner.policy_weights, final=True)
     at = {"env_steps": checkpoint.tally["env_steps"], "updates": checkpoint.learner.updates}
     measures["dropped"] = checkpoint.tally["unstable_episodes"]
-    return {"format": FORMAT} | experiment.heading | at | measures
+    return {"format": FORMAT} | experiment.heading | at | measures, evaluator
 
 
 def report(
     *runs: PathName,
     out: PathName | None = None,
     figures: PathName | None = None,
+    evaluation: str | None = None,
+    labels: Mapping[str, str] | None = None,
     trust_code: bool = False,
 ) -> Path:
     """Write one run's report, or a comparison of several runs or of a sweep's folder.
 
-    `figures` is a folder for each plot as PDF and SVG, and the numbers as CSV.
+    `figures` is a folder for each plot as PDF and SVG, tables as LaTeX and the numbers as CSV.
+    `evaluation` names a saved one to show. `labels` name the experiments of a comparison, each by
+    its method, a folder of its runs or `KEY=VALUE` words.
     """
     from farreach.analysis.figures.canvas import styled
-    from farreach.analysis.figures.files import plot_files
+    from farreach.analysis.figures.files import plot_files, table_files
     from farreach.analysis.results.pooling import pools
     from farreach.reporting import comparing  # matplotlib takes a second to import
     from farreach.reporting.run_page import report_page
@@ -172,7 +188,10 @@ def report(
         raise InputError("A report needs at least one run directory.")
     alone = len(given) == 1 and found == given
     folder = given[0] if len(given) == 1 else Path()
-    default = folder / ("report.html" if alone else "comparison.html")
+    kind = "report" if alone else "comparison"
+    default = folder / (f"{kind}.html" if evaluation is None else f"{kind}-{evaluation}.html")
+    if alone and labels:
+        raise InputError("Labels name the experiments of a comparison, and this is one run.")
     path = default if out is None else Path(out).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so --out must end in .html, unlike {path}.")
@@ -180,18 +199,24 @@ def report(
         run = Run(folder)
         experiment = Stored(run).verified().experiment(trust_code=trust_code)
         result, checkpoint = run.evaluation, finished.weights(run)
-        evaluation = result or _evaluate(experiment, checkpoint)
+        shown = run if evaluation is None else evaluations.opened(run, evaluation)
+        if shown is not run:
+            experiment = Stored(shown).experiment(trust_code=trust_code)
+            experiment = replace(experiment, interface=interface_of(run.path))
+        scores = shown.evaluation or _evaluate(experiment, checkpoint)[0]
         weights = checkpoint.learner.policy_weights
-        page = report_page(run, experiment, weights, evaluation, final=result is not None)
+        page = report_page(run, experiment, weights, scores, result is not None, evaluation)
         if run.evaluation != result:  # its driver has finished meanwhile, and writes this page too
-            return report(*runs, out=out, figures=figures, trust_code=trust_code)
-        pooled = pools([comparing.result_of(run, evaluation)])
+            return report(
+                *runs, out=out, figures=figures, evaluation=evaluation, trust_code=trust_code
+            )
+        pooled = pools([comparing.result_of(run, scores, evaluation)])
     else:
-        page, pooled = comparing.compare(found)
+        page, pooled = comparing.compare(found, evaluation, labels)
     files = {path: page.html().encode()}
     if figures is not None:
         with styled():
-            named = plot_files(page) | comparing.csv_files(pooled)
+            named = plot_files(page) | table_files(page) | comparing.csv_files(pooled)
         files |= {Path(figures).expanduser() / name: content for name, content in named.items()}
     for file, content in files.items():
         write_file(file, content)

@@ -97,8 +97,8 @@ def printable(text: str) -> str:
 
 
 def short(name: str) -> str:
-    """A user's name for something, cut to fit a figure. Tables give it whole."""
-    return fill(name, 20, max_lines=2, placeholder="…")
+    """A user's name for something, whole, in lines that leave room for the data."""
+    return fill(name, 20)
 
 
 def legend(figure: Figure, entries: Sequence[tuple[Artist, str]], columns: int) -> None:
@@ -118,11 +118,24 @@ class Svg(str):
     content: bytes
 
 
+def saved(figure: Figure, kind: str, **options: Any) -> bytes:
+    """At the figure's own size, or larger if a label would be cut off."""
+    content, drawn = io.BytesIO(), [figure.patch, *figure.get_default_bbox_extra_artists()]
+    figure.savefig(
+        content,
+        format=kind,
+        bbox_inches="tight",
+        pad_inches=0.02,
+        bbox_extra_artists=drawn,
+        **options,
+    )
+    return content.getvalue()
+
+
 def svg(figure: Figure) -> Svg:
-    content = io.BytesIO()
-    figure.savefig(content, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type")))
-    plot = Svg(address("image/svg+xml", content.getvalue()))
-    plot.figure, plot.content = figure, content.getvalue()
+    content = saved(figure, "svg", metadata=dict.fromkeys(("Date", "Creator", "Type")))
+    plot = Svg(address("image/svg+xml", content))
+    plot.figure, plot.content = figure, content
     return plot
 
 

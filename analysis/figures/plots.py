@@ -24,6 +24,7 @@ from farreach.analysis.results.tables import Record, by_split, span
 from farreach.core.task import Array, Terms
 
 BASELINE_LOOK: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1.2}
+_LETTERS = 56  # that fit side by side under a panel
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,13 @@ def success(
         axes.axvspan(-0.5, end, color=SHADE, linewidth=0, zorder=0)
         axes.axvline(end, color=GREY, linewidth=0.8, linestyle=":")
         axes.text(-0.5, 1.06, f"trained within {radius:g} {unit}", size=8.5, color=GREY)
-    axes.set_xticks(places, [span(bin) for bin in bins], rotation=45 if len(bins) > 7 else 0)
+    spans = [span(bin) for bin in bins]
+    crowded = len(spans) * (max(map(len, spans)) + 1) > _LETTERS
+    slant: dict[str, Any] = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    )
+    axes.set_xticks(places, spans, **slant)
+    figure.set_figheight(figure.get_figheight() + 0.4 * crowded)
     axes.set(xlim=(-0.5, len(bins) - 0.5), ylim=(-0.03, 1.03))
     axes.set(xlabel=f"True distance from start to goal ({unit})", ylabel="Success rate")
     legend(figure, entries, columns)
@@ -121,6 +128,29 @@ def progress(
     _count_updates(axes, ticks=6)
     legend(figure, entries, columns=3)
     return figure
+
+
+def learning(curves: Sequence[tuple[Array, Series]], axis: str, title: str) -> Figure:
+    """Success through training, each series at its own places and within its band."""
+    figure, axes = canvas(4.4, 2.7)
+    entries: list[tuple[Artist, str]] = []
+    for places, one in curves:
+        marked = list(range(len(places) - 1, -1, -(len(places) // 8 + 1)))
+        (line,) = axes.plot(places, one.numbers(), **one.look, markevery=marked, clip_on=False)
+        # Where seeds agree there is no interval, and the band closes on its line.
+        low, high = np.where(np.isnan(one.bounds()), one.numbers(), one.bounds())
+        axes.fill_between(places, low, high, color=one.look["color"], alpha=0.13, linewidth=0)
+        entries.append((line, one.label))
+    axes.set(ylim=(-0.03, 1.03), ylabel=printable(title))
+    _count_updates(axes, ticks=6)
+    axes.set_xlabel(axis)
+    legend(figure, entries, legend_columns([one for _, one in curves]))
+    return figure
+
+
+def legend_columns(series: Sequence[Series]) -> int:
+    longest = max(len(one.label) for one in series)
+    return 3 if longest <= 16 else 2 if longest <= 26 else 1
 
 
 def loss(name: str, updates: Array, values: Array) -> Figure:

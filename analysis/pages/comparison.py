@@ -8,6 +8,7 @@ from farreach.analysis.figures import plots
 from farreach.analysis.figures.canvas import look, short, svg
 from farreach.analysis.figures.plots import Series
 from farreach.analysis.measures.horizon import generalisation, mean_eta
+from farreach.analysis.pages.curve_sections import curve_sections
 from farreach.analysis.pages.page import Page, Panel, Section
 from farreach.analysis.results import numbers
 from farreach.analysis.results.pooling import ABSENT, Failure, Pool
@@ -17,6 +18,7 @@ from farreach.analysis.results.tables import (
     Table,
     by_split,
     number,
+    overall_success,
     span,
     split_means,
 )
@@ -26,6 +28,7 @@ INTERVALS = (
     "that agree exactly."
 )
 BRACKETS = "Means over seeds, with their 95% intervals in brackets."
+OVERALL = "Overall is over all episodes, so each bin counts by its number of them."
 NAMED_FAILURES = 5
 
 
@@ -33,12 +36,16 @@ def comparison_page(pools: Sequence[Pool], failures: Sequence[Failure]) -> Page:
     # Results share axes only if their task and their bins are the same.
     scales: dict[str, list[Pool]] = {}
     for pool in pools:
-        task, spans = pool.settings["task.name"], ", ".join(map(span, _splits(pool)["train"]))
+        task, spans = (
+            pool.task.removeprefix("inputs/"),
+            ", ".join(map(span, _splits(pool)["train"])),
+        )
         scales.setdefault(f"{task}, at {spans} {pool.example['unit']}", []).append(pool)
     chapters = {
         scale: [
             *_errors(alike),
             *_success(alike),
+            *curve_sections(alike, {pool.place: _legend(pool, alike) for pool in alike}),
             *_measures(alike),
             _runs(alike),
             *_differences(alike),
@@ -83,7 +90,23 @@ def _label(pool: Pool, alike: Sequence[Pool]) -> str:
     """Methods on one task go by their names alone, as in a paper. A table gives their keys."""
     methods = {other.method for other in alike}
     one_task = not any(key.startswith(("task.", "inputs/")) for key in pool.differences)
-    return pool.method if one_task and len(methods) == len(alike) else pool.label
+    return pool.title or (pool.method if one_task and len(methods) == len(alike) else pool.label)
+
+
+def _legend(pool: Pool, alike: Sequence[Pool]) -> str:
+    return fill(_label(pool, alike), 56)
+
+
+def _name(pool: Pool, alike: Sequence[Pool]) -> str:
+    """For a table's row: as in the legend, without the keys."""
+    return pool.method if _label(pool, alike) == pool.method else pool.name
+
+
+def _by_split(header: list[str], rows: list[list[str]]) -> Table:
+    """Its second column is the split, which is left out if there is but one."""
+    if len({row[1] for row in rows}) > 1:
+        return Table(header, rows, names=2)
+    return Table([header[0], *header[2:]], [[row[0], *row[2:]] for row in rows])
 
 
 def _success(alike: Sequence[Pool]) -> list[Section]:
@@ -106,22 +129,21 @@ def _success(alike: Sequence[Pool]) -> list[Section]:
                 found = [
                     pool.mean("success", partial(_success_in, split, at)) for at in range(len(bins))
                 ]
-                label = fill(_label(pool, alike), 64, max_lines=3, placeholder=" …")
-                series.append(plots.mean_series(label, look(pool.place), found))
-                rows.append([pool.name, split, *(mean.text() for mean in found)])
+                series.append(plots.mean_series(_legend(pool, alike), look(pool.place), found))
+                found.append(pool.mean("success", partial(overall_success, split)))
+                rows.append([_name(pool, alike), split, *(mean.text() for mean in found)])
         series += baseline
-        columns = 3 if max(len(one.label) for one in series) <= 18 else 1
-        figure = plots.success(series, bins, unit, radius, columns)
+        figure = plots.success(series, bins, unit, radius, plots.legend_columns(series))
         plots.named_distance(figure, evaluations[0].get("terms"), unit)
         where = f", {split} domains" if len(splits) > 1 else ""
         figure.axes[0].set_ylabel(f"Success rate{where}")
         panels.append(Panel(svg(figure), f"Success against true distance{where}"))
-    header = ["Experiment", "Split", *(f"{span(bin)} {unit}" for bin in bins)]
+    header = ["Experiment", "Split", *(f"{span(bin)} {unit}" for bin in bins), "Overall"]
     return [
         Section(
             "Success by distance", INTERVALS, panels, "large" if len(panels) == 1 else "medium"
         ),
-        Section("Success in numbers", BRACKETS, table=Table(header, rows, names=2)),
+        Section("Success in numbers", f"{BRACKETS} {OVERALL}", table=_by_split(header, rows)),
     ]
 
 
@@ -139,7 +161,7 @@ def _errors(alike: Sequence[Pool]) -> list[Section]:
     for pool in alike:
         for split in _splits(pool):
             error = pool.mean("error", partial(_mean_in, split, "error"))
-            row = plots.mean_series(short(pool.name), look(pool.place), [error])
+            row = plots.mean_series(short(_name(pool, alike)), look(pool.place), [error])
             series.setdefault(split, []).append(row)
     panels = []
     for split, rows in series.items():
@@ -155,7 +177,7 @@ def _measures(alike: Sequence[Pool]) -> list[Section]:
     names, columns = [], dict[str, list[str]]()
     for pool in alike:
         for split in _splits(pool):
-            names.append([pool.name, split])
+            names.append([_name(pool, alike), split])
             for title, metric, measure in (
                 ("eta", "eta", _eta_in),
                 ("Invariance", "invariance_ratio", _on_train),
@@ -171,7 +193,7 @@ def _measures(alike: Sequence[Pool]) -> list[Section]:
             columns.setdefault(f"Doing nothing ({unit})", []).append(idle)
     shown = {title: cells for title, cells in columns.items() if set(cells) != {UNDEFINED}}
     rows = [[*name, *cells] for name, *cells in zip(names, *shown.values(), strict=True)]
-    table = Table(["Experiment", "Split", *shown], rows, names=2)
+    table = _by_split(["Experiment", "Split", *shown], rows)
     return [Section("Other measures", BRACKETS, table=table)] if shown else []
 
 
@@ -190,7 +212,7 @@ def _eta_in(split: str, metric: str, evaluation: Record) -> float | None:
 def _runs(alike: Sequence[Pool]) -> Section:
     rows = [
         [
-            pool.name,
+            _name(pool, alike),
             ", ".join(map(str, pool.seeds)),
             ", ".join(map(str, pool.left_out)) or "none",
             ", ".join(result.name for result in pool.results),
@@ -208,6 +230,6 @@ def _runs(alike: Sequence[Pool]) -> Section:
 def _differences(alike: Sequence[Pool]) -> list[Section]:
     keys = sorted({key for pool in alike for key in pool.differences})
     rows = [[key, *(pool.settings.get(key, ABSENT) for pool in alike)] for key in keys]
-    table = Table(["Key", *(pool.name for pool in alike)], rows, names=len(alike) + 1)
+    table = Table(["Key", *(_name(pool, alike) for pool in alike)], rows, names=len(alike) + 1)
     caption = "Keys that belong to one method alone are left out, unless its runs differ in them."
     return [Section("What sets the experiments apart", caption, table=table)] if rows else []

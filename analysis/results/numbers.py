@@ -1,12 +1,12 @@
 """Runs' numbers as tidy rows, one value each, for CSV."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from farreach.analysis.measures.horizon import generalisation
 from farreach.analysis.results.pooling import Pool, Result
-from farreach.analysis.results.tables import Record, split_means
+from farreach.analysis.results.tables import Record, by_split, overall_success, split_means
 
 Rows = list[dict[str, Any]]
 
@@ -27,8 +27,13 @@ class Key(NamedTuple):
     distance_high: float | None = None
 
 
+METRIC_COLUMNS = ("updates", "env_steps", "seconds", *Key._fields, "value")
+
+
 def measures(evaluation: Record) -> dict[Key, float | None]:
     found = {key: bin["success"] for key, bin in _bins(evaluation).items()}
+    for split in by_split(evaluation["bins"]):
+        found[Key("overall_success", split)] = overall_success(split, evaluation)
     scalars = {**evaluation, **generalisation(evaluation)}
     found |= {Key(metric): scalars[metric] for metric in SCALARS if metric in scalars}
     if invariance := evaluation.get("invariance"):
@@ -59,34 +64,63 @@ def _interval(bounds: Sequence[float] | None) -> dict[str, float | None]:
     return {"interval_low": low, "interval_high": high}
 
 
+def differing_keys(pools: Sequence[Pool], by_run: bool) -> list[str]:
+    """Those that set the experiments apart; `by_run`, also those in which seeds were deployed."""
+    keys = {key for pool in pools for key in pool.differences}
+    if by_run:
+        results = [result for pool in pools for result in pool.results]
+        seen: dict[str, set[str]] = {}
+        for result in results:
+            for key in result.values.keys() - result.settings.keys():
+                seen.setdefault(key, set()).add(repr(result.values[key]))
+        keys |= {key for key, values in seen.items() if len(values) > 1} - {"seed", "name"}
+    return sorted(keys)
+
+
 def _whose(pool: Pool, result: Result | None = None) -> dict[str, Any]:
-    settings = pool.settings
-    names = {"experiment": pool.label, "task": settings["task.name"], "method": settings["method"]}
+    names = {"experiment": pool.label, "task": pool.task, "method": pool.settings["method"]}
     return names | ({"run": result.name, "seed": result.seed} if result else {})
+
+
+def _keyed(result: Result, keys: Sequence[str]) -> dict[str, Any]:
+    """Numbers stay numbers, and a list is text."""
+    own = {key: result.values.get(key, result.settings.get(key)) for key in keys}
+    return {
+        key: result.settings.get(key, value) if isinstance(value, str | list) else value
+        for key, value in own.items()
+    }
 
 
 def summary_rows(pools: Sequence[Pool]) -> Rows:
     """Means over seeds, with their 95% intervals."""
-    rows = []
+    rows, keys = [], differing_keys(pools, by_run=False)
     for pool in pools:
+        keyed = _keyed(pool.results[0], keys)
         for key in dict.fromkeys(key for one in pool.results for key in measures(one.evaluation)):
             mean = pool.mean(key.metric, partial(_measure, key))
             value = {"value": mean.value, **_interval(mean.interval)}
             seeds = {"seeds": len(mean.defined), "seeds_without_result": len(pool.left_out)}
-            rows.append(_whose(pool) | key._asdict() | value | seeds)
+            rows.append(_whose(pool) | key._asdict() | value | seeds | keyed)
     return rows
 
 
 def run_rows(pools: Sequence[Pool]) -> Rows:
-    """Each run's own. A success rate has its Wilson interval over episodes."""
-    rows = []
-    for pool in pools:
-        for result in pool.results:
-            bins = _bins(result.evaluation)
-            for key, value in measures(result.evaluation).items():
-                bounds = _interval(bins[key]["interval"] if key in bins else None)
-                rows.append(_whose(pool, result) | key._asdict() | {"value": value} | bounds)
-    return rows
+    keys = differing_keys(pools, by_run=True)
+    return [
+        _whose(pool, result) | row | _keyed(result, keys)
+        for pool in pools
+        for result in pool.results
+        for row in measure_rows(result.evaluation)
+    ]
+
+
+def measure_rows(evaluation: Record) -> Rows:
+    """A bin's success rate has its Wilson interval over episodes."""
+    bins = _bins(evaluation)
+    return [
+        key._asdict() | {"value": value} | _interval(bins[key]["interval"] if key in bins else None)
+        for key, value in measures(evaluation).items()
+    ]
 
 
 def surviving(metrics: Sequence[Record], kind: str) -> list[Record]:
@@ -98,16 +132,28 @@ def surviving(metrics: Sequence[Record], kind: str) -> list[Record]:
     return kept[::-1]
 
 
-def training_rows(pool: Pool, result: Result, metrics: Sequence[Record]) -> Rows:
+def metric_rows(metrics: Sequence[Record]) -> Rows:
     """The evaluations and the losses behind a run's learning curves."""
     rows = []
     for kind in ("evaluation", "train"):
         for record in surviving(metrics, kind):
-            at = _whose(pool, result) | {key: record[key] for key in ("updates", "env_steps")}
+            at = {key: record[key] for key in ("updates", "env_steps")}
             found = (
                 measures(record)
                 if kind == "evaluation"
                 else {Key(f"loss/{name}"): value for name, value in record["losses"].items()}
             )
-            rows += [at | key._asdict() | {"value": value} for key, value in found.items()]
+            rows += [
+                at | key._asdict() | {"value": value, "seconds": record.get("seconds")}
+                for key, value in found.items()
+            ]
+    return rows
+
+
+def training_rows(pools: Sequence[Pool], metrics: Callable[[Result], Sequence[Record]]) -> Rows:
+    keys, rows = differing_keys(pools, by_run=True), []
+    for pool in pools:
+        for result in pool.results:
+            whose, keyed = _whose(pool, result), _keyed(result, keys)
+            rows += [whose | row | keyed for row in metric_rows(metrics(result))]
     return rows

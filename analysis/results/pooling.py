@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean
+from typing import Any
 
 from farreach.analysis.results.seeds import SeedMean
 from farreach.analysis.results.tables import Record
@@ -18,6 +19,8 @@ class Result:
     seed: int
     settings: Mapping[str, str]  # by dotted key: all that makes it this experiment and no other
     evaluation: Record
+    values: Mapping[str, Any] = field(default_factory=dict)  # of every key, in its own type
+    progress: Sequence[Record] = ()  # the evaluations through training
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,15 @@ class Pool:
     differences: Mapping[str, str]  # the settings that tell it from the other pools
     place: int  # among them, which fixes its colour
     failures: Sequence[Failure] = ()  # runs with these settings and no result
+    title: str | None = None  # that the user gave it
 
     @property
     def settings(self) -> Mapping[str, str]:
         return self.results[0].settings
+
+    @property
+    def task(self) -> str:
+        return self.settings["task.name"]
 
     @property
     def seeds(self) -> list[int]:
@@ -51,7 +59,8 @@ class Pool:
     @property
     def name(self) -> str:
         """With a number if the method alone does not say which pool it is."""
-        return f"{self.place + 1}. {self.method}" if self.differences else self.method
+        numbered = f"{self.place + 1}. {self.method}" if self.differences else self.method
+        return self.title or numbered
 
     @property
     def label(self) -> str:
@@ -59,7 +68,7 @@ class Pool:
         keys = [f"{key}={value}" for key, value in self.differences.items()]
         if len(keys) > NAMED_KEYS + 1:
             keys[NAMED_KEYS:] = [f"and {len(keys) - NAMED_KEYS} more"]
-        return ", ".join([self.name, *keys])
+        return self.title or ", ".join([self.name, *keys])
 
     @property
     def example(self) -> Record:

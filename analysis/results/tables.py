@@ -42,6 +42,13 @@ def by_split(rows: Iterable[Record]) -> dict[str, list[Record]]:
     return splits
 
 
+def overall_success(split: str, evaluation: Record) -> float | None:
+    """Over the episodes of all bins."""
+    bins = by_split(evaluation["bins"]).get(split, ())
+    episodes = sum(bin["episodes"] for bin in bins)
+    return sum(bin["successes"] for bin in bins) / episodes if episodes else None
+
+
 def split_means(evaluation: Record, measure: str) -> dict[str, float | None]:
     """A measure of domains, averaged over each split. A task without domains is all `train`."""
     domains = evaluation.get("domains", [{**evaluation, "split": "train"}])

@@ -32,7 +32,7 @@ _SIDE = 192  # pixels, to about which a view is enlarged
 def check(experiment: Experiment, out: str | PathLike[str] | None) -> Iterator[str]:
     """Findings, a line each, as they are made. Raises what the run itself would."""
     if experiment.has_environment:  # first, since it helps most when something else is wrong
-        task = experiment.build_task()
+        task = experiment.checked_task()
         yield from _inspect(task, out, experiment.config.seed)
         experiment = replace(experiment, interface=task.spec.interface)
         del task

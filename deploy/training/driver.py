@@ -55,7 +55,8 @@ def drive(
             if watcher:
                 watcher(status)
 
-        path = destination(out, f"{config.task_name}-{experiment.choice.short_name}")
+        stem = f"{experiment.task_choice.short_name}-{experiment.choice.short_name}"
+        path = destination(out, stem)
         with closing(RunWriter(path, experiment, resume)) as writer:
             recovery.require_whole_metrics(path, salvage)
             checkpoint, result = recovery.standing(path, salvage)

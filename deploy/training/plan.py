@@ -25,6 +25,7 @@ from farreach.learners.base.transfer import Transfer, transfer
 from farreach.replay.datasets.survey import Survey
 from farreach.replay.latents import latent_row_bytes
 from farreach.replay.store import row_bytes
+from farreach.trained.bins import bin_edges
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +86,7 @@ def task_facts(experiment: Experiment) -> TaskFacts:
 def _examine(
     experiment: Experiment, begun: Path | None = None
 ) -> tuple[Task | None, Survey | None, TaskFacts]:
-    task = experiment.build_task() if experiment.has_environment else None
+    task = experiment.checked_task() if experiment.has_environment else None
     survey, spec = None, task and task.spec
     if experiment.dataset:
         survey, spec = offline.inspect(experiment, experiment.dataset, task, bool(begun))
@@ -130,6 +131,8 @@ def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:
             f"{config.actors.simulations} simulations in {config.replay.shards} shards. "
             f"Raise it to {least * config.replay.shards}, or lower actors.simulations."
         )
+    if task:
+        bin_edges(task, config.evaluation.bins)
     try:
         _require_sound(plan, task)
     except InputError as fault:
@@ -144,7 +147,8 @@ def _require_sound(plan: Plan, task: Task | None) -> None:
     if plan.survey and plan.experiment.dataset:
         offline.require_sound(plan.experiment.dataset, plan.survey, task)
     if task:
-        require_sound(task, plan.experiment.config.evaluation.held_out, aligned=plan.views > 1)
+        with plan.experiment.task_choice.blamed():
+            require_sound(task, plan.experiment.config.evaluation.held_out, aligned=plan.views > 1)
 
 
 def _check_batches(recipe: Recipe, learners: int) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from farreach.cli.arguments import Overrides, Source
+from farreach.cli.arguments import Overrides, RunDirectory, Source, TrustCode
 from farreach.core.errors import InputError
 from farreach.rundir.results import Row, table, write_results
 
@@ -78,6 +78,26 @@ def rendering(out: Out = None) -> None:
     from farreach.bench.rendering import measure
 
     _close(_open(out, "rendering"), "rendering", measure())
+
+
+@app.command()
+def act(
+    directory: RunDirectory,
+    calls: Annotated[int, typer.Option(min=1, max=100_000, help="In each repeat.")] = 1000,
+    out: Out = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """The time of one `policy.act` on one state, while a process spins on every core."""
+    import torch
+
+    from farreach.bench.acting import measure
+    from farreach.config.stored import Stored
+    from farreach.rundir.run import Run
+
+    values = Stored(Run(directory)).values
+    about = {"task": values["task.name"], "method": values["method"], "calls": calls}
+    folder, threads = _open(out, "act"), torch.get_num_threads()
+    _close(folder, "act", measure(directory, calls, trust_code), torch_threads=threads, **about)
 
 
 @app.command()

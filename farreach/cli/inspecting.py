@@ -37,6 +37,10 @@ def evaluate(
         Path | None,
         typer.Option(metavar="FILE", help="Also film some episodes, as an .mp4 or a .gif."),
     ] = None,
+    save: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Keep it in the run, with a row for each episode."),
+    ] = None,
     trust_code: TrustCode = False,
 ) -> None:
     """Evaluate a run's weights again. The run's own result is left as it is."""
@@ -46,7 +50,7 @@ def evaluate(
     from farreach.config.load import parse_overrides
 
     evaluation = farreach.evaluate(
-        directory, parse_overrides(overrides or []), video=video, trust_code=trust_code
+        directory, parse_overrides(overrides or []), video=video, save=save, trust_code=trust_code
     )
     if as_json:
         print(json.dumps(evaluation, indent=2, allow_nan=False))
@@ -64,12 +68,32 @@ def report(
     ] = None,
     figures: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Also write each plot as PDF and SVG, and CSV files."),
+        typer.Option(metavar="DIR", help="Also write PDF and SVG plots, LaTeX tables and CSV."),
+    ] = None,
+    evaluation: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Show what `eval --save NAME` kept.")
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="WHICH:TEXT",
+            help="Name an experiment, chosen by its method, a folder or KEY=VALUE words.",
+        ),
     ] = None,
     trust_code: TrustCode = False,
 ) -> None:
     """Write a run's report, or compare several runs across methods and seeds."""
-    print(farreach.report(*directories, out=out, figures=figures, trust_code=trust_code))
+    from farreach.reporting.labels import parse_labels
+
+    path = farreach.report(
+        *directories,
+        out=out,
+        figures=figures,
+        evaluation=evaluation,
+        labels=parse_labels(label or []),
+        trust_code=trust_code,
+    )
+    print(path)
 
 
 def export(

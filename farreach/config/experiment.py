@@ -5,15 +5,16 @@ from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from farreach.actors.contract import require_kept
 from farreach.config import yaml_text
 from farreach.config.dataset import Dataset
 from farreach.config.method_choice import MethodChoice
 from farreach.config.schema import Config
+from farreach.config.task_choice import TaskChoice
 from farreach.core.errors import InputError
 from farreach.core.interface.reading import Interface
 from farreach.core.redis_url import without_password
 from farreach.core.task import Task
-from farreach.registry import TASKS
 
 if TYPE_CHECKING:
     from farreach.learners.base.method import Method, TaskFacts
@@ -39,9 +40,13 @@ class Experiment:
     def choice(self) -> MethodChoice:
         return MethodChoice.stored(self.config.method, self.inputs)
 
+    @cached_property
+    def task_choice(self) -> TaskChoice:
+        return TaskChoice.stored(self.config.task_name, self.inputs)
+
     def __getstate__(self) -> dict[str, Any]:
-        """The choice comes first, since a user's file must run before `config.agent` can exist."""
-        return {"choice": self.choice} | vars(self)
+        """The choices come first, since a user's files must run before `config` can exist."""
+        return {"choice": self.choice, "task_choice": self.task_choice} | vars(self)
 
     @property
     def heading(self) -> dict[str, Any]:
@@ -93,11 +98,20 @@ class Experiment:
         return self.dataset is not None and not self.dataset.online
 
     def build_task(self) -> Task:
-        kind = TASKS[self.config.task_name].load()
+        kind = self.task_choice.load()
         known = [self.interface] if getattr(kind, "measured", False) else []
-        task: Task = kind(self.config.task, self.inputs, *known)
+        with self.task_choice.blamed():
+            task: Task = kind(self.config.task, self.inputs, *known)
         if self.dataset:  # nobody knows how near its goals were
             task.scoring = replace(task.scoring, train_radius=None)  # type: ignore[misc]
+        return task
+
+    def checked_task(self) -> Task:
+        """For the first use of a task, which may be a user's that has never been tried."""
+        task = self.build_task()
+        if self.task_choice.source:
+            with self.task_choice.blamed():
+                require_kept(task)
         return task
 
     def document(self) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Lays a preset, a file and overrides over one another, and validates the result."""
 
-from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,11 +13,12 @@ from farreach.config.experiment import FORMAT, Experiment
 from farreach.config.method_choice import MethodChoice
 from farreach.config.origin import pack_weights
 from farreach.config.schema import Config
+from farreach.config.task_choice import TaskChoice
 from farreach.config.upgrade import upgraded
 from farreach.core.errors import InputError, has_url_with_secret
 from farreach.core.redis_url import without_password
 from farreach.core.user_code import split
-from farreach.registry import METHODS, PRESETS, TASKS
+from farreach.registry import METHODS, PRESETS
 from farreach.rundir.checkpoints import stored_spec
 
 
@@ -70,7 +70,9 @@ def load_experiment(
     given = _agent_keys(values)
     del values["task.name"]
     data = {key: values.pop(f"task.{key}", at.default) for key, at in keys.declared(DatasetKeys)}
+    found = method.files
     config = _validate(values | {"method": method.name}, task, method)
+    config = replace(config, task_name=task.kept(found))
     yaml_text.require_storable(config)
     if config.replay.redis_url:
         without_password(config.replay.redis_url)  # refuses a malformed one
@@ -78,7 +80,6 @@ def load_experiment(
     def folder_of(key: str) -> Path:
         return next((at for given, at in folders.items() if keys.within(key, [given])), Path())
 
-    found = method.files
     config = replace(config, task=inputs.gather(config.task, "task", folder_of, found))
     if config.metrics.logger:
         logger = inputs.gather_logger(config.metrics.logger, folder_of("metrics.logger"), found)
@@ -151,21 +152,19 @@ def _agent_keys(values: Mapping[str, Any]) -> frozenset[str]:
     return frozenset(key.split(".")[1] for key in values if key.startswith("agent."))
 
 
-def _task(layers: list[_Layer]) -> str:
-    name = ChainMap(*(layer.values for layer in reversed(layers))).get("task.name")
-    if name is None:
+def _task(layers: list[_Layer]) -> TaskChoice:
+    layer = next((at for at in reversed(layers) if "task.name" in at.values), None)
+    if layer is None or layer.values["task.name"] is None:
         raise InputError(
             "The config has no task.name. Set it, or start from a preset with `preset: point-maze`."
         )
-    if str(name) not in TASKS:
-        raise keys.unknown("task.name", name, TASKS)
-    return str(name)
+    return TaskChoice.read(str(layer.values["task.name"]), layer.folder)
 
 
-def _validate(values: dict[str, Any], task: str, method: MethodChoice) -> Config:
+def _validate(values: dict[str, Any], task: TaskChoice, method: MethodChoice) -> Config:
     if "preset" in values:
         raise InputError("preset is no override. Give it first, as in `farreach train grid`.")
-    task_config, agent_config = TASKS[task].load().Config, method.load().Config
+    task_config, agent_config = task.load().Config, method.load().Config
     known = {
         key: field
         for section, prefix in ((Config, ""), (task_config, "task."), (agent_config, "agent."))
@@ -186,7 +185,7 @@ def _validate(values: dict[str, Any], task: str, method: MethodChoice) -> Config
     # Such as `task.kwargs:` with nothing under it.
     document = keys.nest({k: v for k, v in values.items() if v is not None or f"{k}." not in free})
     sections = {
-        "task_name": task,
+        "task_name": task.short_name,
         "task": keys.validate(task_config, document.get("task", {}), "task."),
         "agent": keys.validate(agent_config, document.get("agent", {}), "agent."),
     }

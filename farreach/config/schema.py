@@ -1,6 +1,7 @@
 """The keys that every experiment has. Tasks and methods declare theirs beside their code."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Literal
 
 from farreach.core.options import option
@@ -88,6 +89,17 @@ class Evaluation:
     held_out: Literal["unseen", "validation"] = option(
         "unseen", "The domains to evaluate beside the training ones. Tune on `validation`."
     )
+    bins: tuple[float, ...] | str = option(
+        "round",
+        "The upper edges of the distance bins, as `[2,4,8]`. `task` takes the task's own, and "
+        "`round` rounds those where that changes no pair.",
+    )
+
+    def __post_init__(self) -> None:
+        bins = self.bins
+        rising = not isinstance(bins, str) and all(low < high for low, high in pairwise(bins))
+        if bins not in ("round", "task") and not (rising and 0 < len(bins) <= 64):
+            raise ValueError("bins must be round, task or up to 64 rising edges, as in [2,4,8]")
 
 
 @dataclass(frozen=True)

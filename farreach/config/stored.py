@@ -77,6 +77,9 @@ def code_references(values: Mapping[str, Any]) -> list[str]:
         "metrics.logger",
         *(key for key, field in fields if "code" in field.metadata),
     ]
+    if task is None:  # a user's, whose keys cannot be known without running it
+        files = (key for key, at in values.items() if re.search(r"\.(py|zip):.", str(at)))
+        naming += [key for key in files if keys.within(key, ["task"])]
     return [text for key in naming if ":" in (text := str(values.get(key)))]
 
 
@@ -176,7 +179,8 @@ class Stored:
     ) -> Experiment:
         """This does run its code, if that is trusted."""
         given = keys.flatten(overrides or {})
-        task = {"task.name": given.get("task.name", self._written["task.name"])}
+        named = str(given.get("task.name", ""))  # a file that is named here is the caller's own
+        task = {"task.name": named if named in TASKS else None} if named else {}
         run = self.run.path
         for reference in code_references(self._written | task):
             archive, _, inner = reference.partition(".zip:")

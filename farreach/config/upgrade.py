@@ -13,13 +13,14 @@ from farreach.config import keys
 from farreach.core.task import TaskSpec
 from farreach.registry import METHODS
 
-_ANY_LACKED = {"evaluation.critic_batch": 256} | dict.fromkeys(
+_ANY_LACKED = {"evaluation.critic_batch": 256, "evaluation.bins": "round"} | dict.fromkeys(
     ("budget.minutes", "budget.until_success", "init_from")
 )
 _SCENE_LACKED: dict[str, Any] = {
     "task.held_goals": False,
     "task.train_radius": None,
     "task.observed_sites": [],
+    "evaluation.bins": "task",
 }
 _TASK_LACKED: dict[str, dict[str, Any]] = {
     "scene": _SCENE_LACKED,

@@ -9,6 +9,7 @@ _MODULES = {
     "minari": ("minari", "h5py"),
     "mlflow": ("mlflow",),
     "onnx": ("onnx", "onnxruntime", "onnxscript"),
+    "pandas": ("pandas",),
     "peers": ("stable_baselines3", "torchrl", "pandas", "pyarrow", "tree", "lz4", "ormsgpack"),
     "tensorboard": ("tensorboard",),
     "video": ("av",),
@@ -16,9 +17,13 @@ _MODULES = {
 }
 
 
+def missing(extra: str) -> list[str]:
+    return [name for name in _MODULES[extra] if find_spec(name) is None]
+
+
 def require(extra: str, needed_by: str) -> None:
-    if missing := [name for name in _MODULES[extra] if find_spec(name) is None]:
-        packages = " ".join(missing).replace("tree", "dm-tree").replace("mlflow", "mlflow-skinny")
+    if lacking := missing(extra):
+        packages = " ".join(lacking).replace("tree", "dm-tree").replace("mlflow", "mlflow-skinny")
         raise InputError(
             f"{needed_by} needs the extra `{extra}`. Run `pip install {packages}`, "
             f"or `pip install '.[{extra}]'` in farreach's folder."

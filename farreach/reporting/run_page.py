@@ -34,17 +34,20 @@ def report_page(
     weights: Mapping[str, Array],
     evaluation: Mapping[str, Any],
     final: bool = True,
+    saved: str | None = None,
 ) -> Page:
-    """`evaluation` is the final kind, of these weights. With `final`, it is the run's own."""
+    """`evaluation` is the final kind, of these weights. With `final`, the run has finished.
+
+    `saved` is the evaluation's name, if it is not the run's own. `experiment` is then its own too.
+    """
     config, origin = experiment.config, run.path / "run.json"
     about = read_record(inputs.read_file(origin, "the run's record"), origin)
     with styled():
         chapters = _scored(experiment, weights, evaluation) if experiment.has_environment else {}
-        chapters["Training"] = [
-            *training_pair_sections(evaluation),
-            *training_sections(run.metrics, evaluation),
-        ]
+        own = (run.evaluation if saved else None) or evaluation
+        chapters["Training"] = [*training_pair_sections(own), *training_sections(run.metrics, own)]
     facts = [f"{config.method} on {config.task_name}", f"seed {config.seed}"]
+    facts += [f"evaluation {saved}"] if saved else []
     if experiment.controller:
         facts.insert(1, f"{experiment.controller} controller")
     steps = "environment steps"

@@ -10,7 +10,7 @@ from farreach.core.errors import InputError
 from farreach.core.staging import Stage
 from farreach.rundir import checkpoints, manifest
 from farreach.rundir.checkpoints import Checkpoint
-from farreach.rundir.run import Run
+from farreach.rundir.run import EVALUATIONS, Run
 
 SHELF = "earlier"
 _DESCRIBING = ("config.yaml", manifest.NAME, "metrics.jsonl", "evaluation.json")
@@ -60,6 +60,10 @@ def shelve(run: Run, stage: Stage) -> Path | None:
         compared = files.keys() - {Path(manifest.NAME)}  # which each driver may amend
         if all(_same(files[name], place / name) for name in compared):
             break  # a driver that died just here may have shelved it already
+    for saved in run.path.glob(f"{EVALUATIONS}/*"):  # they are of the same weights
+        (place / EVALUATIONS).mkdir(exist_ok=True)
+        if not (place / EVALUATIONS / saved.name).exists():
+            saved.rename(place / EVALUATIONS / saved.name)
     for path in (run.report_path, run.path / "evaluation.json"):
         if path.exists():
             stage.remove(path)

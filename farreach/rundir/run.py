@@ -9,6 +9,7 @@ from farreach.core.errors import InputError
 
 FORMAT = 1  # of `metrics.jsonl`, `evaluation.json` and `run.json`
 UNFINISHED = "This run has not finished"  # how the notice on such a page starts, in every release
+EVALUATIONS = "evaluations"  # the folder of those that `eval --save` keeps
 _HEAD_BYTES = 2**15  # of a page, within which its notices lie
 
 
@@ -55,6 +56,32 @@ class Run:
     def metrics(self) -> list[dict[str, Any]]:
         """The records of `metrics.jsonl`. A last line that a crash cut short is left out."""
         return [read_record(line, self.path / "metrics.jsonl") for line in metric_lines(self.path)]
+
+    # These import when they are called, since listing runs needs none of it.
+
+    def metrics_frame(self) -> Any:
+        """A pandas frame with a row for each loss and measure, each time that it was logged."""
+        from farreach.analysis.results import frames, numbers
+
+        return frames.frame(numbers.metric_rows(self.metrics), numbers.METRIC_COLUMNS)
+
+    def evaluation_frame(self, name: str | None = None) -> Any:
+        """A row for each measure of the run's result, or of the evaluation saved as `name`."""
+        from farreach.analysis.results import frames, numbers
+        from farreach.rundir.evaluations import opened
+
+        if (evaluation := (self if name is None else opened(self, name)).evaluation) is None:
+            raise InputError(
+                f"{self.path} has not finished. `metrics_frame` has its scores so far."
+            )
+        return frames.frame(numbers.measure_rows(evaluation))
+
+    def episode_frame(self, name: str) -> Any:
+        """A row for each episode of the evaluation saved as `name`."""
+        from farreach.analysis.results import frames
+        from farreach.rundir.evaluations import EPISODES, opened
+
+        return frames.episode_frame(opened(self, name).path / EPISODES)
 
 
 def metric_lines(run: Path) -> list[bytes]:

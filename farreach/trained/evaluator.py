@@ -34,6 +34,7 @@ from farreach.config.experiment import Experiment
 from farreach.core.policy import Policy, Tabulating
 from farreach.core.streams import draw_seed, stream
 from farreach.core.task import Array, Bisecting, DomainLabel, Drifting, Pairs, Task
+from farreach.trained.bins import Bins, bin_edges, drawn_apart
 
 PROBE_STATES = 500
 TRIANGLE_STATES = 48
@@ -53,22 +54,21 @@ class Gallery:
 class Trial:
     """A fixed set of pairs, and what the baselines score on it."""
 
-    def __init__(self, task: Task, episodes: int, seed: int) -> None:
+    def __init__(self, task: Task, episodes: int, seed: int, bins: Bins = "task") -> None:
         self.task, self.seed = task, seed
         self.reset_seed = draw_seed(stream(seed, "evaluation resets"))
         edges = task.scoring.edges
-        near_and_far = task.scoring.train_radius is not None
-        if task.scoring.terms and not near_and_far:
+        self.edges = self._drawn_edges = bin_edges(task, bins)
+        if drawn_apart(task.scoring):
+            draws = [(episodes, low, min(high, edges[-1])) for low, high in pairwise(self.edges)]
+        elif task.scoring.terms:
             draws = [(episodes, edges[0], math.inf)]
-        elif task.scoring.ends_at_goal or near_and_far:
-            draws = [(episodes, low, high) for low, high in pairwise(edges)]
         else:  # the score is a mean error, so goals keep the task's own distribution
             draws = [(episodes * (len(edges) - 1), edges[0], edges[-1])]
         self.groups: list[Pairs] = [
             task.evaluation_pairs(stream(seed, "evaluation pairs", index), *draw)
             for index, draw in enumerate(draws)
         ]
-        self.edges = edges
         self._widen(self.groups[0].distance)
 
     def run(self, steering: Steering, domain: int = 0, staying: bool = False) -> Outcomes:
@@ -96,7 +96,7 @@ class Trial:
 
     def invariance(self, steering: Steering, direct: Outcomes) -> Invariance | None:
         """On a bin's worth of pairs from beyond the first bin, in the first domain."""
-        task, edges, count = self.task, self.task.scoring.edges, len(self.groups[0])
+        task, edges, count = self.task, self._drawn_edges, len(self.groups[0])
         if not isinstance(task, Bisecting) or not task.scoring.ends_at_goal:
             return None
         first = min(1, len(self.groups) - 1)
@@ -140,6 +140,7 @@ class Evaluator:
         }
         held_out = [index for index, label in self.domains.items() if label.split != "train"]
         self.shown_domains = held_out or [0]  # in which reports and videos show the policy
+        self._latest: dict[int, Outcomes] = {}  # by domain
         self._tunes = config.budget.until_success is not None
         self._trials: dict[tuple[int, bool], Trial] = {}
         self._gallery: Gallery | None = None
@@ -154,6 +155,7 @@ class Evaluator:
         # A grid's policy samples its moves, and is not meant to stay.
         staying = final and scoring.ends_at_goal and not self.task.spec.lattice
         outcomes = {at: trial.run(self.policy.towards, at, staying and not at) for at in splits}
+        self._latest = outcomes
         baseline = trial.random if final else None  # before any bins, which it may widen
         bins = {
             split: trial.bins(split, [outcomes[at] for at in splits if splits[at] == split])
@@ -192,11 +194,34 @@ class Evaluator:
             result["unstable_random"] = int(baseline.unstable.sum()) + walks
         return result
 
+    def episode_rows(self) -> list[dict[str, Any]]:
+        """Of the latest evaluation, which was a final one. docs/evaluation.md has the columns."""
+        trial, rows = self.trial(self.config.episodes), []
+        pairs = join(trial.groups)
+        ends = {} if self.task.scoring.terms else {"start": pairs.start, "goal": pairs.goal}
+        for domain, outcomes in self._latest.items():
+            label = self.domains.get(domain)
+            whose = {"split": label.split if label else "train", "domain": label and label.name}
+            upper = np.searchsorted(trial.edges, outcomes.distance).clip(1, len(trial.edges) - 1)
+            columns = {
+                "pair": np.arange(len(pairs)),
+                "distance": outcomes.distance,
+                "distance_low": np.take(trial.edges, upper - 1),
+                "distance_high": np.take(trial.edges, upper),
+                **{at: getattr(outcomes, at) for at in ("success", "steps", "error", "unstable")},
+            }
+            for name, places in ends.items():
+                flat = places.reshape(len(pairs), -1).T
+                columns |= {f"{name}_{axis}": values for axis, values in enumerate(flat)}
+            table = zip(*(values.tolist() for values in columns.values()), strict=True)
+            rows += [whose | dict(zip(columns, row, strict=True)) for row in table]
+        return rows
+
     def trial(self, episodes: int, tuning: bool = False) -> Trial:
         """Pairs that decide when a run ends are drawn apart from those that score it."""
         if (episodes, tuning) not in self._trials:
             seed = draw_seed(stream(self.config.seed, "tuning")) if tuning else self.config.seed
-            self._trials[episodes, tuning] = Trial(self.task, episodes, seed)
+            self._trials[episodes, tuning] = Trial(self.task, episodes, seed, self.config.bins)
         return self._trials[episodes, tuning]
 
     def gallery(self, count: int) -> Gallery:

@@ -1,28 +1,39 @@
 """A trained policy, for use outside a run. It needs neither Ray nor MuJoCo."""
 
+import logging
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 from numpy.typing import ArrayLike
 
 from farreach.config import keys
 from farreach.config.method_choice import MethodChoice
 from farreach.config.stored import Stored
 from farreach.config.upgrade import upgraded_agent
+from farreach.core import extras
 from farreach.core.errors import InputError
 from farreach.core.interface.reading import Part
-from farreach.core.policy import Policy
 from farreach.core.task import Array, TaskSpec
+from farreach.core.threads import this_thread_alone
 from farreach.core.user_code import split
 from farreach.learners.base.agent import Agent
 from farreach.registry import METHODS
 from farreach.rundir import checkpoints, finished, trust
 from farreach.rundir.run import Run
+from farreach.trained import spaces
+from farreach.trained.distance_module import DistanceModule, within_dict
+from farreach.trained.reflex import Reflex
+
+logger = logging.getLogger(__name__)
 
 Given = ArrayLike | Mapping[str, Any]
+_FEW = 256  # rows, on which threads cost more than they save
 
 
 class TrainedPolicy:
@@ -31,30 +42,64 @@ class TrainedPolicy:
     The observation may be a goal environment's whole Dict, which holds the goal too.
     """
 
-    def __init__(self, policy: Policy, spec: TaskSpec) -> None:
-        self._policy, self._spec = policy, spec
+    def __init__(self, policy: Agent, spec: TaskSpec, traced: bool = False) -> None:
+        """With `traced`, the first call of `act` on one state makes a `Reflex` for such calls."""
+        self._policy, self._spec, self._traced = policy, spec, traced
         self._seen, self._goal = spec.readings
+        self._reflex: Reflex | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_reflex": None}
+
+    @cached_property
+    def observation_space(self) -> Space[Any]:
+        return spaces.observation_space(self._spec)
+
+    @cached_property
+    def goal_space(self) -> Space[Any]:
+        return spaces.goal_space(self._spec)
+
+    @cached_property
+    def action_space(self) -> Space[Any]:
+        return spaces.action_space(self._spec)
 
     def act(self, observation: Given, goal: Given | None = None) -> Array:
         """The action towards the goal, in the environment's units and with no exploration."""
         observations, goals, shape = self._batch(observation, goal)
-        actions = self._spec.in_units(self._policy.towards(goals)(observations))
-        return actions.reshape(shape + actions.shape[1:])
+        if self._traced and self._reflex is None and len(goals) == 1:
+            self._trace(observations, goals)
+        if self._reflex and len(goals) == 1:
+            actions = self._reflex(observations, goals)
+        else:
+            with _threads_for(goals):
+                actions = self._policy.towards(goals)(observations)
+        return self._spec.in_units(actions).reshape(shape + actions.shape[1:])
 
     def distance(self, observation: Given, goal: Given | None = None) -> Array:
         """The learned distance: in steps for `cqm` and `qrl`, or in the method's own unit."""
         observations, goals, shape = self._batch(observation, goal)
-        distances: Array = self._policy.distance(observations, goals).reshape(shape)[()]
+        with _threads_for(goals):
+            distances: Array = self._policy.distance(observations, goals).reshape(shape)[()]
         return distances
 
+    def module(self) -> DistanceModule:
+        """`distance` as a new torch module, which is differentiable in its inputs."""
+        return DistanceModule(self._policy)
+
+    def _trace(self, observation: Array, goal: Array) -> None:
+        try:
+            with this_thread_alone():
+                self._reflex = Reflex(self._policy, observation, goal)
+        except Exception as error:  # torch's and ONNX Runtime's errors have no common base
+            self._traced = False
+            logger.warning("The policy acts in torch, which is slower than ONNX: %s", error)
+
     def _batch(self, observation: Any, goal: Any) -> tuple[Array, Array, tuple[int, ...]]:
-        keys = observation.keys() if isinstance(observation, Mapping) else set()
         if goal is None:
-            if "desired_goal" not in keys:
+            if not isinstance(observation, Mapping) or "desired_goal" not in observation:
                 raise InputError("Give a goal, or the whole Dict with its `desired_goal`.")
             goal = observation["desired_goal"]
-        if "desired_goal" not in keys and not keys >= {at.path[0] for at in self._seen.parts}:
-            observation = {"observation": observation}
+        observation = within_dict(self._seen, observation)
         seen = [_checked(part, part.name, observation) for part in self._seen.parts]
         aims = [_checked(part, f"goal {part.name}".strip(), goal) for part in self._goal.parts]
         batches = [own for _, own in seen + aims]
@@ -67,9 +112,14 @@ class TrainedPolicy:
 
         def rows(values: Array, own: tuple[int, ...]) -> Array:
             shape = values.shape[len(own) :]
-            return np.broadcast_to(values, batch + shape).reshape(-1, *shape)
+            whole = values if own == batch else np.broadcast_to(values, batch + shape)
+            return whole.reshape(-1, *shape)
 
         return self._seen([rows(*at) for at in seen]), self._goal([rows(*at) for at in aims]), batch
+
+
+def _threads_for(rows: Array) -> AbstractContextManager[None]:
+    return this_thread_alone() if len(rows) <= _FEW else nullcontext()
 
 
 def _checked(part: Part, name: str, given: Any) -> tuple[Array, tuple[int, ...]]:
@@ -99,7 +149,9 @@ def load(run: Run | str | PathLike[str], *, trust_code: bool = False) -> Trained
     A method file that the run holds is run only if this user trained it, or with `trust_code`.
     """
     agent, checkpoint = restore(run, trust_code)
-    return TrainedPolicy(agent, checkpoint.spec)
+    # A user's agent may keep state in Python, which a trace would lose.
+    traced = checkpoint.method in METHODS and not agent.samples and not extras.missing("onnx")
+    return TrainedPolicy(agent, checkpoint.spec, traced)
 
 
 def restore(

@@ -14,6 +14,8 @@ from farreach.core.task import Array, TaskSpec
 class Agent(nn.Module, ABC):
     """Takes raw observations and goals, so its normaliser and encoder are among its weights."""
 
+    between_goals = False  # `gap` also takes a goal's code in place of an observation's
+
     def __init__(self, spec: TaskSpec) -> None:
         super().__init__()
         self.spec = spec

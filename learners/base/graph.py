@@ -35,8 +35,8 @@ class Graph(nn.Module):
         """The action and the distance; then, if the agent samples, each action's chance."""
         agent, (seen, goal) = self.agent, self._readings
         codes = (
-            agent.encode(_read(seen, inputs[: len(seen.parts)])),
-            agent.encode_goal(_read(goal, inputs[len(seen.parts) :])),
+            agent.encode(read(seen, inputs[: len(seen.parts)])),
+            agent.encode_goal(read(goal, inputs[len(seen.parts) :])),
         )
         if not agent.samples:
             return self._in_units(agent.act(*codes)), agent.gap(*codes)
@@ -56,7 +56,7 @@ class Graph(nn.Module):
         return torch.minimum((low + (actions + 1) / 2 * (high - low)).maximum(low), high)
 
 
-def _read(reading: Reading, batches: Sequence[Tensor]) -> Tensor:
+def read(reading: Reading, batches: Sequence[Tensor]) -> Tensor:
     """The twin of calling a `Reading`."""
     if reading.plain:
         return batches[0]
@@ -72,11 +72,11 @@ def _read(reading: Reading, batches: Sequence[Tensor]) -> Tensor:
     values = torch.cat([at.double() for at in numbers], dim=1)
     if not reading.unit:
         return values.float()
-    origin, unit = (torch.tensor(at, dtype=torch.float64) for at in (reading.origin, reading.unit))
+    origin, unit = (_constant(at, values) for at in (reading.origin, reading.unit))
     values = ((values - origin) / unit).float()
     if not len(reading.wrapping):
         return values
-    radii = torch.tensor(np.divide(reading.period, reading.unit) / math.tau, dtype=torch.float32)
+    radii = _constant(np.divide(reading.period, reading.unit) / math.tau, values)
     angles = values / radii.where(radii > 0, 1)
     sines = _taken(radii * angles.sin(), reading.wrapping)
     return torch.cat([values.where(radii == 0, radii * angles.cos()), sines], dim=1)
@@ -95,4 +95,9 @@ def _rows(part: Part, batch: Tensor) -> Tensor:
 
 
 def _taken(rows: Tensor, index: Array) -> Tensor:
-    return rows.index_select(1, torch.from_numpy(index.ravel())).reshape(-1, *index.shape)
+    places = torch.as_tensor(index.ravel(), device=rows.device)
+    return rows.index_select(1, places).reshape(-1, *index.shape)
+
+
+def _constant(values: Sequence[float] | Array, like: Tensor) -> Tensor:
+    return torch.tensor(values, dtype=like.dtype, device=like.device)

@@ -10,6 +10,7 @@ from farreach.learners.base.agent import Agent, tensor
 from farreach.learners.cqm.choice import choose, known
 from farreach.learners.cqm.config import CQMConfig
 from farreach.learners.cqm.controller import Cost
+from farreach.learners.cqm.goal_space import GoalSpaceController
 from farreach.learners.cqm.quasimetric import Quasimetric
 from farreach.learners.heads import Head
 
@@ -22,6 +23,7 @@ class CQMAgent(Agent):
         controller = known()[choose(config.controller, spec)]
         self.quasimetric = Quasimetric(controller.space(config, spec), config.hidden, head)
         self.controller = controller(config, spec)
+        self.between_goals = issubclass(controller, GoalSpaceController)
 
     def encode(self, observations: Tensor) -> Tensor:
         return self._coded(self.controller.locate(observations))

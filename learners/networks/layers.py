@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 MAX_LAYERS, MAX_WIDTH = 16, 8192
@@ -29,4 +30,4 @@ def network(*sizes: int, activation: type[nn.Module] = nn.SiLU) -> nn.Sequential
 
 def centred(pictures: Tensor) -> Tensor:
     """uint8 pictures as floats from −½ to ½."""
-    return pictures.float().div_(255).sub_(0.5)
+    return pictures.to(torch.float32, copy=True).div_(255).sub_(0.5)

@@ -22,6 +22,7 @@ from farreach.rundir import record
 from farreach.rundir.run import Run
 from farreach.trained import evaluator
 from farreach.trained.evaluator import Evaluator
+from tests.command_line import command
 from tests.scripted_policies import HAIRPIN, HALL, Still, maze_experiment, reach_experiment
 
 FAST = {"speed": 1.0}
@@ -61,7 +62,7 @@ def save(path, experiment, weights, *, updates=None, records=(), finished=True):
         **Evaluator(experiment).evaluate(weights, final=True),
     }
     about = {"format": 1, "name": ODD, "hardware": "an abacus", "versions": {"torch": "2.13.0"}}
-    early = {**evaluation, "kind": "evaluation", "updates": 1}
+    early = {**evaluation, "kind": "evaluation", "updates": 1, "env_steps": 10, "seconds": 0.5}
     lines = [json.dumps({"format": 1, **record}) + "\n" for record in (early, *records)]
     texts = {"run.json": json.dumps(about), "metrics.jsonl": "".join(lines)}
     texts |= {"evaluation.json": json.dumps(evaluation)} if finished else {}
@@ -225,3 +226,49 @@ def test_a_folder_of_runs_gives_plots_for_a_paper_numbers_and_its_failed_seeds(m
         ("1", "0.0"),
     ]
     assert [row["updates"] for row in nearest("training.csv")] == ["1", "1"]
+
+
+@pytest.fixture
+def ablation(maze_run, tmp_path):
+    """Two seeds with the trap loss, which succeed, and one without, which never moves."""
+
+    def make(name, keys, speed):
+        run = maze_run(f"sweep/{name}", keys, speed=speed)
+        with (run.path / "metrics.jsonl").open("a") as file:
+            print(json.dumps(run.evaluation | {"kind": "evaluation", "seconds": 9}), file=file)
+
+    make("a", {"seed": 0}, 1.0)
+    make("b", {"seed": 1, "actors.count": 2}, 1.0)
+    make("c", {"agent.trap_weight": 0}, 0.0)
+    return tmp_path / "sweep"
+
+
+@pytest.mark.slow
+def test_labels_name_and_order_the_curves_the_latex_table_and_the_csv_files(ablation, tmp_path):
+    labels = ["--label", "agent.trap_weight=0:No traps: λ=0", "--label", f"{ablation / 'b'}:Ours"]
+    assert command("report", ablation, *labels, "--figures", tmp_path / "figures")[0] == 0
+    page = Parsed((ablation / "comparison.html").read_text())
+    for axis in ("environment steps", "seconds of training"):
+        assert re.search(r"No traps: λ=0\s+Ours", page.words_in(f"Overall success by {axis}"))
+    lines = (tmp_path / "figures/success-in-numbers.tex").read_text().splitlines()
+    assert lines[2].endswith(r"8--16 m & Overall \\")
+    assert lines[4:6] == [
+        r"No traps: λ=0 & 0.00 & 0.00 & 0.00 & 0.00 \\",
+        r"Ours & 1.00 & 1.00 & 1.00 & 1.00 \\",
+    ]
+    for name in ("summary.csv", "runs.csv", "training.csv"):
+        first, *_ = csv.DictReader((tmp_path / "figures" / name).read_text().splitlines())
+        assert (first["experiment"], float(first["agent.trap_weight"])) == ("No traps: λ=0", 0)
+
+
+def test_a_label_must_fit_one_experiment_and_a_frame_has_the_keys_that_differ(ablation):
+    for labels, message in (
+        ({"cqm": "Ours"}, "fits both"),
+        ({"sac": "Theirs"}, "fits no experiment"),
+        ({str(ablation / "a"): "A", str(ablation / "b"): "B"}, "labelled both"),
+    ):
+        with pytest.raises(InputError, match=message):
+            farreach.report(ablation, labels=labels)
+    frame = farreach.sweep_frame(ablation).query("metric == 'overall_success'")
+    assert list(frame.columns[-3:]) == ["interval_high", "actors.count", "agent.trap_weight"]
+    assert frame.groupby(frame["agent.trap_weight"] > 0).value.mean().tolist() == [0, 1]

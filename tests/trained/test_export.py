@@ -2,7 +2,6 @@ import json
 import runpy
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,73 +10,15 @@ import torch
 
 import farreach
 from farreach.core.errors import InputError
-from farreach.core.task import TaskSpec
 from farreach.learners.base.agent import Agent
-from farreach.registry import METHODS
 from farreach.trained.exporting import to_onnx
 from farreach.trained.loading import TrainedPolicy
+from tests.agents import BODY, CASES, CHOICES, SMALL, inputs, shaken
 from tests.command_line import command
 
 onnxruntime = pytest.importorskip("onnxruntime", reason="pip install '.[onnx]'")
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "run_onnx.py"
-BODY = TaskSpec((5,), (2,), False, 2, 10, action_low=(-3.0, 0.0), action_high=(3.0, 0.5))
-CHOICES = replace(BODY, discrete=True, action_size=3, action_low=(-1.0,), action_high=())
-GRID = TaskSpec((2,), None, False, 4, 10, discrete=True, lattice=(4, 3))
-PICTURES = TaskSpec((24, 24, 3), None, True, 2, 10, domains=2)
-ANT = TaskSpec((29,), (2,), False, 8, 10, legs=4, pace=0.1)
-SMALL = {"hidden": (8,)}
-# Every class of Agent, and every head. `finished_run` has cqm's continuous form.
-CASES = {
-    "cqm on a grid": ("cqm", GRID, {"support_weight": 1.0}),
-    "cqm looking ahead": (
-        "cqm",
-        replace(BODY, goal_shape=None),
-        {"support_weight": 1.0, "lookahead": 2},
-    ),
-    "cqm with legs": ("cqm", ANT, {}),
-    "cqm with subgoals": ("cqm", CHOICES, {}),  # with sac's discrete agent as its low-level policy
-    "cqm with an actor": ("cqm", BODY, {"controller": "actor"}),
-    "cmd1": ("cmd1", BODY, SMALL),
-    "crl": ("crl", GRID, SMALL),
-    "qrl": ("qrl", GRID, SMALL),
-    "sac": ("sac", BODY, SMALL | {"waves": 0}),
-    "sac with waves": ("sac", BODY, SMALL | {"waves": 4}),
-    "cqm on pictures": ("cqm", replace(PICTURES, goal_shape=(3,)), {}),
-    "dbc": ("dbc", PICTURES, SMALL),
-    "pa-sf": ("pa-sf", PICTURES, SMALL),
-    "pa-cqm": ("pa-cqm", PICTURES, {}),
-    "pa-cqm for hinges": ("pa-cqm", PICTURES, {"curved": True}),
-    "tabular": ("tabular", GRID, {}),
-}
-
-
-def shaken(method, spec, keys):
-    """An agent whose weights and normalisers are all away from where they start."""
-    torch.manual_seed(0)
-    built = METHODS[method].load()
-    agent = built.build_policy(built.Config(**keys), spec)
-    weights = agent.state_dict()
-    for values in weights.values():
-        if values.is_floating_point():
-            values += 0.05 * torch.rand_like(values)
-    agent.load({name: values.numpy() for name, values in weights.items()})
-    return agent
-
-
-def inputs(spec, batch):
-    rng = np.random.default_rng(batch)
-
-    def draw(shape):
-        if len(shape) == 3:
-            return rng.integers(256, size=(batch, *shape), dtype=np.uint8)
-        values = (
-            rng.integers(3, size=(batch, 2)) if spec.lattice else rng.normal(size=(batch, *shape))
-        )
-        return values.astype(np.float32)
-
-    shape = spec.observation_shape
-    return {"observation": draw(shape), "goal": draw(spec.goal_shape or shape)}
 
 
 def contract_of(session):
