@@ -1,6 +1,6 @@
 """Moves a wall of the default maze, and counts the steps to success with `init_from` and without.
 
-    python benchmarks/init_from.py runs/init-from [SEED ...]
+    python benchmarks/init_from.py runs/init-from [SEED ...] [--fresh N]
 
 Every run is the point-maze preset, ended by `budget.until_success=0.95`. All seeds start from one
 run on the default maze. A run that has finished is not trained again. The table is `results.json`
@@ -48,18 +48,21 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("seeds", nargs="*", type=int, default=[0, 1, 2], metavar="SEED")
+    parser.add_argument("--fresh", type=int, help="Train only the first N seeds afresh too.")
     arguments = parser.parse_args()
     source = arguments.folder / "source.0"
     results = {"source": [trained(source, 0, {})]}
-    for name, keys in (("init_from", MOVED | {"init_from": str(source)}), ("fresh", MOVED)):
-        folders = {seed: arguments.folder / f"{name}.{seed}" for seed in arguments.seeds}
-        results[name] = [trained(folder, seed, keys) for seed, folder in folders.items()]
+    for name, keys, seeds in (
+        ("init_from", MOVED | {"init_from": str(source)}, arguments.seeds),
+        ("fresh", MOVED, arguments.seeds[: arguments.fresh]),
+    ):
+        results[name] = [trained(arguments.folder / f"{name}.{at}", at, keys) for at in seeds]
     rows = []
     for name, runs in results.items():
         for key in ("updates", *STEPS):
             rows.append(by_seed(name, key, [run[key] for run in runs]))
         rows.append(by_seed(name, "far_success", [run["bins"][-1]["success"] for run in runs]))
-    pairs = list(zip(results["init_from"], results["fresh"], strict=True))
+    pairs = list(zip(results["init_from"], results["fresh"], strict=False))
     for key in STEPS:
         rows.append(by_seed("init_from / fresh", key, [one[key] / two[key] for one, two in pairs]))
     write_results(arguments.folder, "init-from", machine.hardware(), rows)
