@@ -20,12 +20,11 @@ from farreach.rundir.results import row, table, write_results
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.datasets import save_d4rl, save_minari, walks
 
-STEPS = 1000  # of an episode, as in OGBench's navigation data
 SIZES = (1_000_000, 10_000_000)
-WRITERS = {
-    "a.npz": lambda path, arrays: np.savez(path, **arrays),
-    "a.hdf5": save_d4rl,
-    "minari-v0": save_minari,
+WRITERS = {  # with the steps of an episode; Minari takes minutes to write ten thousand episodes
+    "a.hdf5": (save_d4rl, 1000),
+    "minari-v0": (save_minari, 10_000),
+    "a.npz": (lambda path, arrays: np.savez(path, **arrays), 1000),
 }
 
 
@@ -45,7 +44,8 @@ def train(data: Path) -> None:
 
 def measure(name: str, steps: int, parent: Path) -> dict[str, float]:
     with scratch_folder(str(parent)) as folder:
-        WRITERS[name](folder / name, walks(steps // STEPS, STEPS))
+        write, length = WRITERS[name]
+        write(folder / name, walks(steps // length, length))
         command = [sys.executable, __file__, "--train", folder / name]
         return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
@@ -68,4 +68,4 @@ if __name__ == "__main__":
         peak, replay = (large[metric] - small[metric] for metric in ("peak_mib", "replay_mib"))
         rows.append(row(kind, "growth_over_replays", [peak / replay]))
         print(table(rows[-5:]), flush=True)
-    write_results(arguments.folder, "dataset-memory", machine.hardware(), rows)
+        write_results(arguments.folder, "dataset-memory", machine.hardware(), rows)

@@ -72,16 +72,23 @@ def read_cuts(
         return cuts
 
 
-def failures(columns: Mapping[str, Column], cuts: resets.Cuts) -> Array | None:
+def failures(columns: Mapping[str, Column], cuts: resets.Cuts, most: int) -> Array | None:
     """The terminal rows that `rewards` show to be no success. None if the file has none."""
     column = columns.get("rewards")
     shapes = (len(cuts.last),), (len(cuts.last), 1)
     if not column or column.shape not in shapes or column.dtype.kind not in "biuf":
         return None
-    rewards, ended = column.take(len(cuts.last)).ravel().astype(float), cuts.terminal & cuts.last
-    usual = np.median(rewards[~ended]) if not ended.all() else np.median(rewards)
-    won = ended & (rewards > usual)
-    lost: Array = ended & ~won if won.any() else ended & (rewards < usual)
+    ended, rewards = cuts.terminal & cuts.last, np.empty(len(cuts.last))
+    finals, others = [], 0  # the others' rewards fill `rewards`, so that one copy is ever held
+    for at, rows in _chunks(column, most):
+        finals.append(rows.ravel()[ended[at]])
+        rest = rows.ravel()[~ended[at]]
+        rewards[others : others + len(rest)] = rest
+        others += len(rest)
+    final = np.concatenate(finals).astype(float)
+    usual = np.median(rewards[:others], overwrite_input=True) if others else np.median(final)
+    won, lost = final > usual, np.zeros_like(ended)
+    lost[ended] = ~won if won.any() else final < usual
     return lost
 
 

@@ -95,7 +95,7 @@ def survey(path: Path, by_marks: bool = False) -> Survey:
         most = max(1, _PIECE_BYTES // row_bytes)
         marks, stretches = read_marks(columns), read_stretches(columns, most)
         cuts = resets.by_marks(marks) if by_marks else read_cuts(path, marks, stretches, most)
-        failed = None if by_marks else failures(found, cuts)
+        failed = None if by_marks else failures(found, cuts, most)
     last, stepping = cuts.last, ~cuts.last | cuts.closed
     with open_columns(path) as columns:
         if not stepping.any():
