@@ -9,8 +9,10 @@ in the same folder.
 
 import argparse
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+from farreach.analysis.results.seeds import SeedMean
 from farreach.config.load import load_experiment
 from farreach.core import machine
 from farreach.deploy.training.driver import drive
@@ -41,7 +43,9 @@ def trained(out: Path, seed: int, keys: dict[str, str]) -> dict[str, Any]:
 
 
 def by_seed(name: str, metric: str, values: list[float]) -> Row:
-    return row(name, metric, values) | {"by_seed": values}
+    mean = fmean(values) if values else None
+    interval = SeedMean(metric, dict(enumerate(values))).interval if values[1:] else None
+    return row(name, metric, values) | {"value": mean, "interval": interval, "by_seed": values}
 
 
 if __name__ == "__main__":
