@@ -100,6 +100,7 @@ def test_a_head_alone_is_the_policys_distance(file, tmp_path):
     assert there == pytest.approx(back)
 
 
+@pytest.mark.slow
 def test_a_method_written_from_scratch_learns(tmp_path):
     (tmp_path / "cloning.py").write_bytes(
         b"\xef\xbb\xbf" + FROM_SCRATCH.encode().replace(b"\n", b"\r\n")

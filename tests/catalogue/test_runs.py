@@ -32,6 +32,7 @@ def files(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in found}
 
 
+@pytest.mark.slow
 def test_each_run_is_listed_with_its_state(finished_run, copy, tmp_path):
     copy("sweep/deep/done")
     for name in ("stopped", "failed"):

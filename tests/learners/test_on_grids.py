@@ -35,6 +35,7 @@ def successes(run):
     return [bin["success"] for bin in run.evaluation["bins"]]
 
 
+@pytest.mark.slow
 def test_relaxation_alone_takes_the_same_walks_to_far_goals(train):
     keys = {"budget.updates": 10, "agent.temperature": 0.5}
     plain, relaxed = train("tabular", keys), train("tabular-relaxed", keys)

@@ -77,6 +77,7 @@ def report(path, experiment, weights, **how):
     return Parsed(render_report(run, experiment, weights, evaluation)), evaluation
 
 
+@pytest.mark.slow
 def test_a_maze_report_is_self_contained_and_shows_failures(monkeypatch, tmp_path):
     records = [
         {"kind": "train", "updates": 50, "losses": {"early": 2.0}},
@@ -108,6 +109,7 @@ def test_a_maze_report_is_self_contained_and_shows_failures(monkeypatch, tmp_pat
     assert "not finished" not in page.text
 
 
+@pytest.mark.slow
 def test_the_report_of_an_unfinished_run_says_so(monkeypatch, tmp_path):
     experiment = maze_experiment(monkeypatch, tmp_path, HALL)
     page, _ = report(tmp_path / "run", experiment, FAST, updates=1, finished=False)
@@ -179,6 +181,7 @@ def test_a_comparison_pools_seeds_however_deployed_and_nothing_else(maze_run):
     assert "script" not in page.tags
 
 
+@pytest.mark.slow
 def test_mazes_with_the_same_file_name_and_other_walls_are_not_pooled(maze_run):
     keys = {"evaluation.episodes": 30}
     page = Parsed(render_comparison([maze_run("a", keys), maze_run("b", keys, HAIRPIN)]))
@@ -202,6 +205,7 @@ def test_a_comparison_with_no_result_is_refused(maze_run):
         render_comparison([maze_run("a", finished=False), maze_run("b", finished=False)])
 
 
+@pytest.mark.slow
 def test_a_folder_of_runs_gives_plots_for_a_paper_numbers_and_its_failed_seeds(maze_run, tmp_path):
     for seed, speed in enumerate((1.0, 0.0)):
         maze_run(f"sweep/{seed}", {"seed": seed}, speed=speed)
@@ -261,6 +265,7 @@ def test_labels_name_and_order_the_curves_the_latex_table_and_the_csv_files(abla
         assert (first["experiment"], float(first["agent.trap_weight"])) == ("No traps: λ=0", 0)
 
 
+@pytest.mark.slow
 def test_a_label_must_fit_one_experiment_and_a_frame_has_the_keys_that_differ(ablation):
     for labels, message in (
         ({"cqm": "Ours"}, "fits both"),

@@ -163,12 +163,14 @@ def test_it_keeps_the_controller_that_it_had(name, tmp_path, no_report):
     assert farreach.export(run, tmp_path / "policy.onnx").stat().st_size > 1000
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_reported_and_compared(tmp_path, finished_run):
     run = unpack("0.1.0", "cqm-finished", tmp_path)
     assert "cqm" in farreach.report(run).read_text()
     assert "cqm" in farreach.report(run, finished_run, out=tmp_path / "both.html").read_text()
 
 
+@pytest.mark.slow
 def test_it_pools_with_a_new_seed_and_the_page_says_that_its_code_is_unknown(tmp_path, no_report):
     old = unpack("0.1.0", "cqm-finished", tmp_path)
     new = farreach.train(old / "config.yaml", {"seed": 9}, out=tmp_path / "new").path
@@ -184,6 +186,7 @@ def test_it_pools_with_a_new_seed_and_the_page_says_that_its_code_is_unknown(tmp
     assert pools[0].differences == {"budget.updates before": "30 until update 30"}
 
 
+@pytest.mark.slow
 def test_its_result_keeps_its_weights_when_it_is_trained_further(tmp_path, no_report):
     run = unpack("0.1.0", "cqm-finished", tmp_path)
     result, expected = farreach.Run(run).evaluation, np.load(run / "expected.npz")

@@ -31,6 +31,7 @@ def reproduced(monkeypatch, out, study, variant):
     return own, (out / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_horizon_sets_the_papers_values_beside_ours_and_plots_eta(monkeypatch, tmp_path):
     rows, page = reproduced(monkeypatch, tmp_path, "horizon", "cmd1")
     # Five steps reach nothing that is 40 away.

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from importlib.util import find_spec
 from itertools import product
 
 import numpy as np
@@ -61,6 +62,7 @@ def test_a_quick_study_trains_one_seed_and_says_what_it_is(toy, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_part_of_a_study_shows_what_is_there_and_what_is_missing(toy, tmp_path, finished_run):
     for seed, value in ((0, 0.39), (5, 0.41)):
         run = shutil.copytree(finished_run, tmp_path / f"runs/{seed}")
@@ -105,9 +107,12 @@ def test_bad_input_is_refused_before_anything_is_written(toy, tmp_path, argument
     assert message in err
 
 
+@pytest.mark.slow
 def test_every_variant_of_every_study_is_a_valid_config_of_its_own(tmp_path):
     for name, quick in product(STUDIES, (False, True)):
-        cells = Reproduction(name, tmp_path, quick, {}).cells(None, [0])
+        variants = STUDIES[name].load().variants
+        installed = [each.name for each in variants if not each.needs or find_spec(each.needs)]
+        cells = Reproduction(name, tmp_path, quick, {}).cells(None if quick else installed, [0])
         assert len({cell.path for cell in cells}) == len(cells) > 1
 
 

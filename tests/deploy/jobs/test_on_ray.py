@@ -67,7 +67,7 @@ PATIENT = {  # Ray's own limits are 30 s to 60 s, which a busy machine misses
 
 # The cluster's start has limits of its own, and does not count against the first test's.
 pytestmark = [
-    pytest.mark.slow,
+    pytest.mark.long,
     pytest.mark.xdist_group("ray-jobs"),
     pytest.mark.timeout(300, func_only=True),
 ]
@@ -81,6 +81,7 @@ def cluster():
         redis_port = free_port()
         (scratch / "redis.conf").write_text(
             f"bind 127.0.0.1\nport {redis_port}\nrequirepass {PASSWORD}\ndir {scratch}\n"
+            "appendonly yes\n"
         )
         redis = [program("redis-server"), scratch / "redis.conf"]
         stack.enter_context(serving(redis, scratch / "redis.log"))

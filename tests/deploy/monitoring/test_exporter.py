@@ -57,6 +57,7 @@ def test_success_is_labelled_by_distance_text_stays_text_and_undefined_is_absent
     assert [value for _, value in named("restarts_total")] == [0] * 4
 
 
+@pytest.mark.slow
 def test_a_finished_run_waits_for_one_more_scrape_only_if_it_was_being_scraped(exporter):
     exporter.linger()
     scrape(exporter.url)

@@ -28,6 +28,7 @@ def test_a_check_trains_inline_and_leaves_only_each_domains_view(tmp_path):
     assert len({np.asarray(Image.open(path)).tobytes() for path in paths}) == 15
 
 
+@pytest.mark.slow
 def test_views_come_before_the_refusal_of_a_camera_that_sees_nothing_move(tmp_path):
     blind = {"task.camera_target": [0, 0, 9], "task.camera_position": [0, 0, 1]}
     with pytest.raises(InputError, match="sees nothing move"):

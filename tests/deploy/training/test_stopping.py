@@ -60,6 +60,7 @@ def test_a_run_ends_at_the_weights_that_pass_and_is_finished_for_every_reader(
     assert farreach.Run(run.path / "earlier/20").evaluation == result
 
 
+@pytest.mark.slow
 def test_the_pairs_that_end_a_run_are_not_those_that_score_it(finished_run):
     def starts(keys, final):
         keys = keys | {"evaluation.interim_episodes": 4}

@@ -107,7 +107,7 @@ def test_actions_stay_inside_their_box_in_its_own_dtype(dtype):
     assert actions[0].tolist() == pytest.approx([0.1, -0.1], rel=1e-3)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(
     "kwargs",
     [

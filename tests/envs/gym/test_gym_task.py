@@ -110,6 +110,7 @@ def test_a_goal_that_is_replaced_as_it_is_reached_counts():
     assert Trial(renewed, 20, 0).run(straight).success.all()
 
 
+@pytest.mark.slow
 def test_mujoco_environments_draw_their_own_textures_and_outlive_one_another():
     def colour(env):
         return env.reset(seed=0)[0]["observation"].mean(axis=(0, 1))

@@ -64,6 +64,7 @@ def test_a_key_that_cannot_take_effect_is_refused(tmp_path, keys, message):
         scene_task(tmp_path, ARM, **keys).require_sound()
 
 
+@pytest.mark.slow
 def test_the_examples_puck_lies_still_until_the_finger_pushes_it():
     task = load_experiment(PUSHER).build_task()
     pairs = pairs_of(task, 32)

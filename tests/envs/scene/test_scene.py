@@ -197,6 +197,7 @@ def test_diverged_physics_is_flagged(folder, monkeypatch):
     assert simulation.step(np.array([[np.nan, 0], [0, 0]])).unstable.tolist() == [True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", ["30K", "45K", "60K"])
 def test_a_full_arena_is_unstable_and_is_refused_before_training(folder, monkeypatch, memory):
     def crowded(memory):

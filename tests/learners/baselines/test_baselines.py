@@ -140,6 +140,7 @@ def test_a_goal_reads_as_a_state_at_its_place_with_an_average_body():
     assert inputs.of_states(states)[:, -3:].std(dim=0).tolist() == pytest.approx([1] * 3)
 
 
+@pytest.mark.slow
 def test_random_runs_and_loads_like_any_method(tmp_path):
     keys = {key: value for key, value in MAZE.items() if not key.startswith("agent.")}
     run = farreach.train("point-maze", keys | {"method": "random"}, out=tmp_path / "run")

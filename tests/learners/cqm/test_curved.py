@@ -67,6 +67,7 @@ def test_steps_may_point_any_way_but_must_be_as_long_as_their_actions():
     assert right < 1e-6 < long
 
 
+@pytest.mark.slow
 def test_near_its_goal_the_agent_follows_its_model_where_that_turns_the_action():
     torch.manual_seed(0)
     experiment = make_plan(load_experiment(REACHER)).experiment
