@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import torch
 
@@ -69,9 +68,9 @@ def test_a_goal_behind_a_wall_is_aimed_at_only_without_subgoals(subgoals):
 
 
 @pytest.mark.long
-def test_it_learns_to_push(tmp_path, no_report):
-    keys = {"runtime": "inline", "learners.device": "cpu", "agent.batch_size": 128}
-    keys |= {"budget.updates": 1200, "evaluation.episodes": 30, "evaluation.interim": 0}
-    result = farreach.train("push-far", keys, out=tmp_path / "run").evaluation
-    near, chance = (result[bins][0]["success"] for bins in ("bins", "random_bins"))
-    assert near > np.maximum(0.5, 2 * chance)
+def test_it_learns_to_pick_up_a_cube(tmp_path, no_report):
+    keys = {"method": "cqm", "runtime": "inline", "learners.device": "cpu"}
+    keys |= {"budget.updates": 600, "budget.steps_per_update": 48}
+    keys |= {"evaluation.episodes": 20, "evaluation.interim": 0}
+    result = farreach.train("pickup-state", keys, out=tmp_path / "run").evaluation
+    assert result["error"] < 0.5 * result["idle_error"]
