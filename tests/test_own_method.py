@@ -78,7 +78,7 @@ def weights(run):
     ]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_example_trains_on_the_example_maze_and_outlives_its_file(file, tmp_path):
     assert len(file.read_text().splitlines()) < 80
     settings = OWN_MAZE | {"method": f"{file}:SoftCap", "evaluation.interim": 0}

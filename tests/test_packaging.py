@@ -12,7 +12,7 @@ ROOT = Path(__file__).parent.parent
 CODE = ("farreach", "envs", "actors", "replay", "learners", "analysis", "deploy")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_wheel_built_from_the_sdist_has_every_file_under_one_name_and_trains(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for name in CODE:

@@ -96,7 +96,7 @@ def test_a_users_own_config_in_out_is_not_overwritten(farreach, tmp_path):
     assert "config.yaml that a run would overwrite" in err
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_report_writes_one_run_or_a_comparison(farreach, finished_run, tmp_path):
     other = shutil.copytree(finished_run, tmp_path / "other")
     for name, runs in (("one.html", [other]), ("two.html", [other, finished_run.path])):

@@ -51,6 +51,7 @@ def become_another_user(tmp_path, monkeypatch):
     return lambda: monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "another user"))
 
 
+@pytest.mark.long
 def test_its_code_runs_for_its_trainer_and_for_others_only_when_they_say_so(
     run, ran, become_another_user, monkeypatch
 ):

@@ -70,7 +70,7 @@ def when_training(folders, act):
     threading.Thread(target=wait, daemon=True).start()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_ctrl_c_saves_the_running_cells_and_the_same_command_resumes_them(tmp_path):
     endless = ["seed=0,1,2", "budget.updates=1e6", "checkpoints.seconds=0.1"]
     *running, waiting = paths(tmp_path, *endless)

@@ -74,7 +74,7 @@ def test_a_stopped_and_resumed_run_equals_an_uninterrupted_one(
     assert_identical(finished_run, farreach.resume(tmp_path))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_so_does_a_run_from_pictures_stopped_in_either_phase(tmp_path, monkeypatch):
     monkeypatch.setattr("farreach.trained.evaluator.Evaluator.evaluate", lambda *_: {"episodes": 0})
     whole = farreach.train("reach", REACH, out=tmp_path / "whole")
