@@ -89,6 +89,7 @@ def test_neither_train_nor_eval_overwrites_a_run(farreach, finished_run, tmp_pat
     assert contents(run) == before
 
 
+@pytest.mark.slow
 def test_a_users_own_config_in_out_is_not_overwritten(farreach, tmp_path):
     (tmp_path / "config.yaml").write_text("preset: point-maze  # mine\n")
     status, _, err = farreach("train", tmp_path / "config.yaml", "--out", tmp_path, "--resume")

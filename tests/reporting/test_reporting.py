@@ -169,6 +169,7 @@ def maze_run(monkeypatch, tmp_path):
     return make
 
 
+@pytest.mark.slow
 def test_a_comparison_pools_seeds_however_deployed_and_nothing_else(maze_run):
     deployed = {"seed": 1, "name": "b", "runtime": "inline", "actors.cpus": 0.5, "metrics.port": 9}
     first, lost = maze_run("a"), maze_run(ODD, finished=False)
@@ -190,6 +191,7 @@ def test_mazes_with_the_same_file_name_and_other_walls_are_not_pooled(maze_run):
     assert "inputs/maze.txt=" in page.words_in("Success against true distance")
 
 
+@pytest.mark.slow
 def test_a_comparison_keeps_tasks_apart_and_gives_errors(maze_run, monkeypatch, tmp_path):
     runs = [maze_run("maze")]
     experiment = reach_experiment(monkeypatch, Still(), {"task.observation": "state"})

@@ -64,6 +64,7 @@ def untrained_film(monkeypatch, tmp_path):
     return make
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["film.mp4", "film.GIF"])
 def test_a_maze_video_shows_the_ball_moving(finished_run, tmp_path, monkeypatch, name):
     monkeypatch.setattr("farreach.reporting.video.EPISODES", 1)

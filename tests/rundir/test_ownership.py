@@ -30,6 +30,7 @@ def freeze_elsewhere(lease):
     holder.write_text(json.dumps(json.loads(holder.read_text()) | {"host": "elsewhere"}))
 
 
+@pytest.mark.slow
 def test_a_live_driver_keeps_its_run_and_a_released_one_is_free_at_once(tmp_path):
     first = Lease(tmp_path, seconds=2)
     with pytest.raises(InputError, match="is being trained by process"):
@@ -39,6 +40,7 @@ def test_a_live_driver_keeps_its_run_and_a_released_one_is_free_at_once(tmp_path
     assert Lease(tmp_path, seconds=2).generation == 2
 
 
+@pytest.mark.slow
 def test_a_silent_driver_is_taken_over_and_nothing_of_it_can_write_again(tmp_path):
     short = {"supervision.lease_seconds": 0.5}
     experiment = make_plan(load_experiment("point-maze", short)).experiment

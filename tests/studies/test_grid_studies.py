@@ -60,6 +60,7 @@ def test_a_variant_whose_package_is_missing_is_named_and_stops_no_other(monkeypa
     )
 
 
+@pytest.mark.slow
 def test_bellman_follows_the_error_through_training(monkeypatch, tmp_path):
     rows, page = reproduced(monkeypatch, tmp_path, "bellman", "crl-l2")
     assert [at for metric, at in rows if metric == "bellman_error"] == [2, 4]

@@ -64,6 +64,7 @@ def test_rows_are_in_the_environments_own_form_and_units(form):
     assert np.allclose(seen(parts), made.observation[0], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_what_cannot_be_written_is_refused_and_nothing_is_left(finished_run, tmp_path):
     with pytest.raises(InputError, match="cannot hold this environment's `observation/joints`"):
         require_writable(task(form="further keys").spec)

@@ -41,6 +41,7 @@ def test_a_policy_that_always_arrives_has_unbounded_reach_and_beats_chance(in_ma
     assert "Reach: unbounded" in printed(result)
 
 
+@pytest.mark.slow
 def test_bins_follow_the_path_and_not_the_straight_line(in_maze):
     result = in_maze(HAIRPIN).evaluate(FAST, final=True)
     assert 0.7 < result["bins"][0]["success"] < 0.95  # so near goals are not solved
@@ -54,6 +55,7 @@ def test_without_any_success_eta_is_zero_and_reach_is_undefined(in_maze):
     assert "Reach: n/a" in printed(result)
 
 
+@pytest.mark.slow
 def test_an_evaluation_does_not_depend_on_those_before_it(in_maze):
     used = in_maze(HAIRPIN, {"evaluation.interim_episodes": 5})
     interim = used.evaluate(PARKED, final=False)
@@ -131,6 +133,7 @@ def test_midpoints_help_a_policy_that_cannot_plan_and_not_one_that_needs_no_plan
     assert in_maze(HALL).evaluate(PARKED, final=True)["invariance"]["ratio"] is None
 
 
+@pytest.mark.slow
 def test_leaving_ended_episodes_alone_changes_no_outcome(in_maze, monkeypatch):
     evaluator, rows = in_maze(HAIRPIN), []
     evaluator.policy.load(FAST)

@@ -36,6 +36,7 @@ def test_one_state_at_a_time_gives_the_actions_of_a_batch_in_torch(case):
     assert np.array(singly) == pytest.approx(batch, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_policy_that_has_acted_can_be_copied_and_acts_alike_without_the_extra(
     finished_run, monkeypatch
 ):

@@ -226,6 +226,7 @@ def test_the_documented_patch_gives_a_users_redis_its_own_password(dry_run, tmp_
     assert re.findall(r"'secretKeyRef': {'name': '(.*?)'", str(ray_job)) == ["my-redis"]
 
 
+@pytest.mark.slow
 def test_another_image_is_another_job_in_another_directory(farreach, tmp_path):
     def command(image, container=None):
         patch = tmp_path / "patch.yaml"

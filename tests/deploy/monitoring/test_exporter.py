@@ -40,6 +40,7 @@ def exporter():
         yield running
 
 
+@pytest.mark.slow
 def test_success_is_labelled_by_distance_text_stays_text_and_undefined_is_absent(exporter):
     samples = scrape(exporter.url)
 
@@ -86,12 +87,14 @@ def test_runs_of_one_name_are_apart_and_a_resumed_one_keeps_its_series(exporter,
     assert second != first == served("a/seed0", 10, resume=True)
 
 
+@pytest.mark.slow
 def test_a_port_in_use_is_named(exporter):
     port = int(exporter.url.split(":")[2].split("/")[0])
     with pytest.raises(InputError, match=rf"{port}.*metrics\.port"):
         Exporter(Metrics(port=port))
 
 
+@pytest.mark.slow
 def test_invariance_consistency_and_an_unbounded_reach_are_served(exporter):
     exporter.status.evaluation |= {
         "reach_unbounded": True,
@@ -116,6 +119,7 @@ def test_a_host_that_is_not_this_machine_is_named(host):
         Exporter(Metrics(host=host))
 
 
+@pytest.mark.slow
 def test_counters_start_at_zero_on_a_resume_and_never_fall_and_gauges_have_the_totals(exporter):
     def served():
         samples = [each for each in scrape(exporter.url) if each.labels.get("role") != "shard"]

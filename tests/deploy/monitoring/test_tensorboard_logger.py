@@ -101,6 +101,7 @@ def test_a_tensorboard_that_is_open_follows_a_rollback_and_a_resume(folder):
     assert curves(folder, reader)["loss/critic"] == [(10, 1), (12, 4)]
 
 
+@pytest.mark.slow
 def test_without_the_extra_a_run_is_refused_before_it_begins(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboard", None)
     with pytest.raises(farreach.InputError, match="pip install tensorboard"):

@@ -31,6 +31,7 @@ def test_the_warm_up_is_aligned_and_then_fifteen_percent_of_steps(collected):
     assert sorted(plain.values()) == [11, 11, 12]
 
 
+@pytest.mark.slow
 def test_a_warm_up_too_short_for_every_domain_is_made_up_for(collected):
     settings = {"method": "skew-fit", "agent.aligned_batch_size": 32}
     settings |= {"budget.updates": 2, "budget.warmup_steps": 1}

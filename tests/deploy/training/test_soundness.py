@@ -78,6 +78,7 @@ def test_moving_scenery_does_not_pass_for_a_camera_that_sees_the_body():
         planned(REACHER, *words(QUICK), *away, "task.train_domains=[sky,garden]")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["pa-sf", "pa-cqm"])
 @pytest.mark.parametrize(
     ("second", "faults", "message"),

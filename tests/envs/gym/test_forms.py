@@ -73,6 +73,7 @@ def test_a_picture_of_any_form_is_shown_as_rgb(form):
     assert np.array_equal(shown, np.tile(pictures, (1, 1, 2 if form == "stack" else 1, 1)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("units", "origin"), [((1000, 1), (0, 0)), ((1e-6, 1e-6), (0, 0)), ((1, 30), (6e8, -4e9))]
 )
@@ -152,6 +153,7 @@ def test_an_environment_of_the_old_gym_package_tells_its_endings_apart():
     assert np.array_equal(made.observation, rollout(old).observation)
 
 
+@pytest.mark.slow
 def test_an_evaluation_repeats_though_steps_draw_from_global_and_new_generators():
     def errors():
         gusty = task(gusts=True)

@@ -67,6 +67,7 @@ def test_the_ends_of_the_action_range_are_the_environments_bounds():
     assert task("task.kwargs.actions=choice").spec.in_units(np.arange(2)).tolist() == [-1, 0]
 
 
+@pytest.mark.slow
 def test_a_pair_gives_the_same_episode_whatever_ran_before():
     used = task()
     rollout(used)
@@ -134,6 +135,7 @@ def test_a_mujoco_environment_that_runs_out_of_memory_is_unstable(
     assert Trial(rink, 2, 0).run(lambda goals: np.ones_like).unstable.tolist() == [unstable] * 2
 
 
+@pytest.mark.slow
 def test_every_episode_is_binned_and_none_starts_at_its_goal():
     trial = Trial(task(), 300, seed=0)
     assert trial.groups[0].distance.min() >= 0.1
@@ -171,6 +173,7 @@ def test_an_episode_that_turns_to_nan_is_dropped_and_fails():
     assert not outcomes.success[outcomes.unstable].any()
 
 
+@pytest.mark.slow
 def test_drift_tells_other_scenery_from_other_physics():
     varied = task(
         "task.kwargs.seen=pictures", f"task.domains=[{TWINS}, {{name: c, kwargs: {{gain: 1.5}}}}]"
@@ -226,6 +229,7 @@ def test_a_file_that_needs_others_is_told_to_become_a_package(tmp_path, code):
         task(f"task.gym_id={tmp_path}/lone.py:Lone-v0")
 
 
+@pytest.mark.slow
 def test_the_users_file_travels_with_the_config(tmp_path):
     # A file that names itself, and as Windows saves it.
     code = (EXAMPLES / "own_env.py").read_text().replace('v0", Puck,', 'v1", "own_env:Puck",')

@@ -55,6 +55,7 @@ def test_a_goal_that_is_a_linear_part_of_the_state_is_read_exactly():
     assert (locator(states[400:]) - places[400:]).abs().max() < 1e-3
 
 
+@pytest.mark.slow
 def test_a_goal_is_learned_from_pictures():
     torch.manual_seed(0)
     places = np.random.default_rng(0).uniform(size=(96, 2)).astype("f4")

@@ -41,6 +41,7 @@ def point_batches(size):
     return {"sample": steps, "steps": steps, "goals": {"achieved": replay}}
 
 
+@pytest.mark.slow
 def test_sac_learns_to_approach_goals_far_from_the_origin():
     method = build(discount=0.7, learning_rate=3e-3)
     for update in range(300):

@@ -150,6 +150,7 @@ def test_a_wrong_password_is_named_but_not_quoted(start_redis):
     assert "hunter2" not in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_tls_is_used_and_verified(start_redis, tmp_path):
     if not shutil.which("openssl"):
         pytest.skip("needs openssl: sudo apt-get install openssl")
