@@ -24,10 +24,10 @@ class Slider(gymnasium.Env):
             "several": spaces.MultiDiscrete([2, 2]),
         }[actions]
         self.goal, self.counter = np.zeros(2), itertools.count()
+        Slider.last_shade = shade
         parts = {key: spaces.Box(0, 1, value.shape) for key, value in self.observe().items()}
         parts.pop(faults.get("without"), None)
         self.observation_space = spaces.Dict(parts)
-        Slider.last_shade = shade
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=next(self.counter) if self.faults.get("unseeded") else seed)
