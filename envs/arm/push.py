@@ -29,7 +29,7 @@ def _goals(rng: np.random.Generator, count: int) -> Array:
     return np.column_stack([hand, np.full(count, _HEIGHT), puck])
 
 
-def _features(pose: Array) -> Array:
+def features(pose: Array) -> Array:
     hand, puck = pose[:, :2], pose[:, 3:]
     return np.hstack([hand / 0.1, puck / 0.1, (puck - hand) / 0.1])
 
@@ -50,7 +50,7 @@ SCENE = Scene(
     axes=((0,), (1,)),
     scored=slice(3, 5),
     goals=_goals,
-    features=_features,
+    features=features,
     unit="m",
     scale=0.1,
     edges=(0.04, 0.08, 0.12, 0.19),

@@ -6,7 +6,7 @@ The wall runs along x = 0, from the front edge. It stops the hand as well as the
 import numpy as np
 
 from farreach.core.task import Array
-from farreach.envs.arm import robot
+from farreach.envs.arm import push, robot
 from farreach.envs.arm.scene import Scene
 
 _PUCK, _TIP, _WALL = 0.04, 0.03, 0.01  # m: two radii, and half the wall's thickness
@@ -66,12 +66,6 @@ def _poses(rng: np.random.Generator, count: int) -> Array:
     return poses[:count]
 
 
-def _features(pose: Array) -> Array:
-    hand, puck = pose[:, :2], pose[:, 3:]
-    features: Array = np.hstack([hand, puck, puck - hand]) / 0.1
-    return features
-
-
 SCENE = Scene(
     mjcf=robot.mjcf(
         height=0.33,
@@ -90,7 +84,7 @@ SCENE = Scene(
     axes=((0,), (1,)),
     scored=slice(3, 5),
     goals=_poses,
-    features=_features,
+    features=push.features,
     unit="m",
     scale=0.1,
     edges=(0.03, 0.1, 0.25, 0.5, 1.0),

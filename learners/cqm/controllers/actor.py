@@ -115,7 +115,8 @@ class ActorCritic(GoalSpaceController):
             best = own(senses, self.chart.offsets(points, goals))
             if approach:
                 back, gap = approach(senses, points)
-                starts.extend(() if starts else [points])
+                if not starts:
+                    starts.append(points)
                 moved = self.chart.offsets(starts[0], points).norm(dim=1) > self.subgoal_distance
                 approaching[moved.numpy()] = 0
                 best = np.where((gap > tether) | (next(clock) < approaching), back, best)
