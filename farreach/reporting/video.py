@@ -144,4 +144,9 @@ def _through_a_camera(experiment: Experiment, take: _Take) -> tuple[Sequence[Arr
     with closing(replace(experiment, config=pictured).build_task().simulate(1)) as simulation:
         views, goal = [simulation.reset(take.pair, take.seed)], simulation.desired()[0]
         views += map(simulation.step, take.actions)
+    if not np.allclose(views[-1].state, take.views[-1].state, atol=1e-4, equal_nan=True):
+        raise InputError(
+            "An episode by state is filmed by replaying its actions before a camera, and this one "
+            "went another way. The same seed and actions must give the same episode."
+        )
     return [view.observation[0] for view in views], goal
