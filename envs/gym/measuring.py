@@ -5,12 +5,12 @@ from typing import Any
 
 import mujoco
 import numpy as np
-import psutil
 from gymnasium import spaces
 
 from farreach.core.errors import InputError
 from farreach.core.interface import fitting, pictures
 from farreach.core.interface.reading import ACHIEVED, OBSERVATION, Interface, Path, leaves
+from farreach.core.machine import held_memory
 from farreach.core.streams import stream
 from farreach.core.task import Array, TaskSpec
 from farreach.envs.gym import contract
@@ -19,7 +19,6 @@ from farreach.envs.gym.instances import Instance, Stock
 _EFFORT = (32, 50)  # episodes, and the most steps of each
 _EFFORT_WITH_PICTURES = (12, 8)
 _HEAVY_BYTES = 32 * 2**20
-_heavy: set[str] = set()  # once instances have been freed, new ones take no new memory
 
 Row = tuple[dict[Path, Array], dict[Path, Array], dict[Path, Array]]  # seen, achieved, desired
 
@@ -30,17 +29,16 @@ def measure(
     """`spec` need only tell the actions and the length of an episode."""
     with stock.lent() as (first,):
         episodes = _record(name, first, options, spec)
-        before = psutil.Process().memory_info().rss
+        before = held_memory()
         with stock.lent() as (second,):
             second.begin(0, options[0])
-            if psutil.Process().memory_info().rss - before > _HEAVY_BYTES:
-                _heavy.add(name)
+            heavy = held_memory() - before > _HEAVY_BYTES
     try:
         observation, goal, whole = fitting.readings(episodes)
     except fitting.Unreadable as fault:
         raise InputError(f"{name} {fault}.") from None
     dtype = "float32" if spec.discrete else str(first.actions.dtype)
-    return Interface(observation, goal, whole, dtype, name in _heavy)
+    return Interface(observation, goal, whole, dtype, heavy)
 
 
 def _record(

@@ -1,5 +1,6 @@
 """What this process may use of the machine, and what the machine is."""
 
+import ctypes
 import os
 import platform
 from contextlib import suppress
@@ -39,6 +40,13 @@ def usable_memory(
 ) -> int:
     limits = _limits("memory.max", "memory/memory.limit_in_bytes", root, membership)
     return min([psutil.virtual_memory().total, *(int(words[0]) for words in limits)])
+
+
+def held_memory() -> int:
+    """Resident bytes that are in use, so that a new object shows even where an old one lay."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc keeps what was freed
+        trim(0)
+    return int(psutil.Process().memory_info().rss)
 
 
 def hardware() -> str:
