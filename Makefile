@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/pip install --quiet
 
-.PHONY: demo test test-quick test-long lint docs setup
+.PHONY: demo test test-quick test-long lint docs site setup
 
 demo: setup
 	$(BIN)/farreach train point-maze
@@ -28,6 +28,9 @@ lint: $(VENV)/.dev
 docs: setup
 	$(BIN)/python docs/generate.py
 
+site: $(VENV)/.site
+	$(BIN)/mkdocs build
+
 setup: $(VENV)/.ready
 
 $(VENV)/.ready: pyproject.toml constraints.txt
@@ -38,4 +41,8 @@ $(VENV)/.ready: pyproject.toml constraints.txt
 
 $(VENV)/.dev: $(VENV)/.ready
 	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(VENV)/.site: $(VENV)/.ready
+	$(INSTALL) --constraint constraints.txt --editable '.[docs]'
 	touch $@

@@ -63,11 +63,11 @@ def pages() -> dict[Path, str]:
         for each in METRICS
     )
     generated = {
-        "configuration.md": _keys("Every experiment", Config, "")
+        "reference/configuration.md": _keys("Every experiment", Config, "")
         + _keys("Every task", DatasetKeys, "task.")
         + _sections("Task", TASKS, "task.")
         + _sections("Method", METHODS, "agent."),
-        "metrics.md": "\n" + _table(("Name", "Type", "Labels", "Meaning"), metrics),
+        "reference/metrics.md": "\n" + _table(("Name", "Type", "Labels", "Meaning"), metrics),
     }
     return {
         DOCS / name: (DOCS / name).read_text("utf-8").partition(MARK)[0] + MARK + tables

@@ -1,4 +1,4 @@
-"""What a method of your own is written with. docs/own-methods.md says which parts are public."""
+"""What a method of your own is written with. docs/how-to/own-methods.md lists what is public."""
 
 from farreach.core.batches import Request
 from farreach.core.options import option

@@ -1,4 +1,4 @@
-"""What a batched task of your own is written with. docs/own-tasks.md describes it."""
+"""What a batched task of your own is written with. docs/how-to/own-tasks.md describes it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
 def test_the_tables_of_keys_and_metrics_match_the_code():
@@ -29,6 +29,8 @@ def test_every_anchor_is_a_heading(page):
     assert [at for name, at in links if at not in anchors(page.parent / (name or page.name))] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text("utf-8")
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+def test_the_manuals_home_and_the_sites_menu_list_every_page():
+    pages = [page.relative_to(ROOT / "docs").as_posix() for page in ROOT.glob("docs/*/*.md")]
+    for index in ("docs/README.md", "mkdocs.yml"):
+        listed = (ROOT / index).read_text("utf-8")
+        assert [page for page in pages if page not in listed] == [], index

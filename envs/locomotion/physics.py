@@ -1,4 +1,4 @@
-"""Gymnasium's Ant among walls, many times over. docs/ant.md lists what differs from it."""
+"""Gymnasium's Ant among walls, many times over. docs/methods/ant.md lists what differs from it."""
 
 import math
 from importlib.resources import files

@@ -28,7 +28,7 @@ _SHOWN = 40  # names in a message
 
 
 def pack(folder: Path, limit: int, arguments: Iterable[str]) -> bytes:
-    """The same files give the same bytes. docs/own-environments.md states the rule."""
+    """The same files give the same bytes. docs/how-to/own-environments.md states the rule."""
     inside = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     visible = [
         path

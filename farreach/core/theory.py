@@ -1,6 +1,6 @@
 """The distances of "Invariance to Planning in Goal-Conditioned RL", exactly, on finite spaces.
 
-docs/theory.md says which of the paper's claims hold for them.
+docs/methods/theory.md says which of the paper's claims hold for them.
 """
 
 import numpy as np

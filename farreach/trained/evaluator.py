@@ -146,7 +146,7 @@ class Evaluator:
         self._gallery: Gallery | None = None
 
     def evaluate(self, weights: Mapping[str, Array], final: bool) -> dict[str, Any]:
-        """Plain JSON, as docs/evaluation.md describes it. The same weights give the same answer."""
+        """The JSON of docs/reference/evaluation.md. The same weights give the same answer."""
         self.policy.load(weights)
         scoring = self.task.scoring
         episodes = self.config.episodes if final else self.config.interim_episodes
@@ -195,7 +195,7 @@ class Evaluator:
         return result
 
     def episode_rows(self) -> list[dict[str, Any]]:
-        """Of the latest evaluation, which was a final one. docs/evaluation.md has the columns."""
+        """Of the latest evaluation, a final one. docs/reference/evaluation.md has the columns."""
         trial, rows = self.trial(self.config.episodes), []
         pairs = join(trial.groups)
         ends = {} if self.task.scoring.terms else {"start": pairs.start, "goal": pairs.goal}

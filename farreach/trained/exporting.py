@@ -1,4 +1,4 @@
-"""A trained policy as an ONNX file. docs/export.md describes the file."""
+"""A trained policy as an ONNX file. docs/how-to/export.md describes the file."""
 
 import inspect
 import io

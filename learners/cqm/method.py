@@ -1,4 +1,4 @@
-"""The contrastive quasimetric critic. docs/cqm.md explains each loss."""
+"""The contrastive quasimetric critic. docs/methods/cqm.md explains each loss."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

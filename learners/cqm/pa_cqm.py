@@ -1,4 +1,4 @@
-"""`pa-cqm`: `cqm` on the latents of an aligned keypoint encoder. docs/pa-cqm.md explains it."""
+"""`pa-cqm`: `cqm` on the latents of an aligned keypoint encoder. See docs/methods/pa-cqm.md."""
 
 from dataclasses import fields, make_dataclass, replace
 from functools import partial

@@ -1,4 +1,4 @@
-"""The paper's claims on small random MDPs, and the counter-examples of docs/theory.md."""
+"""The paper's claims on small random MDPs, and the counter-examples of docs/methods/theory.md."""
 
 import itertools
 

@@ -1,1 +1,1 @@
-"""farreach beside its peers and its own limits. docs/speed.md gives each row's method."""
+"""farreach beside its peers and its own limits. docs/methods/speed.md gives each row's method."""

@@ -1,4 +1,4 @@
-"""`actor`: an actor-critic moves an object to subgoals. docs/objects.md describes it.
+"""`actor`: an actor-critic moves an object to subgoals. docs/methods/objects.md describes it.
 
 Its points are achieved goals, which the body moves only by contact, and a move is one brisk step of
 the object.

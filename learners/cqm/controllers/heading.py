@@ -1,4 +1,4 @@
-"""`heading`: a body with legs walks the way in which the distance falls fastest. See docs/ant.md.
+"""`heading`: a body with legs walks where the distance falls fastest. See docs/methods/ant.md.
 
 Its points are places on the floor. A goal's coordinates reach neither the heading nor the low-level
 policy, but through the distance. They tell only that the body has arrived.

@@ -1,4 +1,4 @@
-"""`subgoal`: a low-level policy makes for a point one move on. docs/cqm.md describes it.
+"""`subgoal`: a low-level policy makes for a point one move on. docs/methods/cqm.md describes it.
 
 Its points are achieved goals, which a locator reads off the observations.
 """

@@ -460,7 +460,7 @@ def test_in_a_pod_without_a_kubeconfig_its_service_account_is_used(
 
 def test_the_documented_labels_let_an_operator_and_a_prometheus_elsewhere_in(server):
     policy = "/apis/networking.k8s.io/v1/namespaces/farreach/networkpolicies/farreach-ray"
-    page = (ROOT / "docs/kubernetes.md").read_text()
+    page = (ROOT / "docs/how-to/kubernetes.md").read_text()
     labels = re.findall(r"kubectl label namespace \S+ (\S+)=(\S+)", page)
     ports = [
         rule["ports"][0]["port"]

@@ -220,7 +220,7 @@ def test_the_namespaces_password_goes_to_its_own_redis_alone(dry_run, host, secr
 
 
 def test_the_documented_patch_gives_a_users_redis_its_own_password(dry_run, tmp_path):
-    blocks = (ROOT / "docs/kubernetes.md").read_text().split("```")
+    blocks = (ROOT / "docs/how-to/kubernetes.md").read_text().split("```")
     (patch := tmp_path / "own.yaml").write_text(next(b for b in blocks if "my-redis" in b)[4:])
     ray_job, _ = dry_run("point-maze", "replay.redis_url=redis://mine.example", f"--patch={patch}")
     assert re.findall(r"'secretKeyRef': {'name': '(.*?)'", str(ray_job)) == ["my-redis"]
