@@ -57,6 +57,12 @@ class Outcomes:
     unstable: Array
     distance: Array  # from the start to the goal, as the episode began
     stayed: Array  # success at the last step that was run
+    terminated: Array  # the task ended it at the last step that was scored
+
+    def endings(self, termination: str) -> Array:
+        """In a word each: `success`, or else `unstable`, the task's `termination` or `clock`."""
+        causes = [self.success, self.unstable, self.terminated]
+        return np.select(causes, ["success", "unstable", termination], "clock")
 
 
 Rows = TypeVar("Rows", Pairs, Outcomes)
@@ -97,7 +103,7 @@ def play(
     steps = np.zeros(len(pairs), np.int64)
     unstable = np.zeros(len(pairs), bool)
     success = np.zeros(len(pairs), bool)
-    stayed = np.zeros(len(pairs), bool)
+    stayed, terminated = np.zeros((2, len(pairs)), bool)
     running, scored = np.ones((2, len(pairs)), bool)
     clock = 0
     while left := np.count_nonzero(running):
@@ -126,12 +132,13 @@ def play(
         reached = view.error <= scoring.threshold if view.success is None else view.success
         success = np.where(scored, reached, success)
         stayed = np.where(running, reached & ~view.unstable & ~view.terminated, stayed)
+        terminated |= scored & view.terminated
         steps += scored
         running &= ~view.unstable & ~view.ended & (clock < pairs.time_limit)
         scored &= running & ~(success & scoring.ends_at_goal)
         if not staying:
             running &= scored
-    return Outcomes(success & ~unstable, error, steps, unstable, distance, stayed)
+    return Outcomes(success & ~unstable, error, steps, unstable, distance, stayed, terminated)
 
 
 def _distance(scoring: Scoring, pairs: Pairs, start: View) -> Array:

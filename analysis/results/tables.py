@@ -121,6 +121,8 @@ def headline(evaluation: Record) -> dict[str, str]:
         figures["Reach"] = "unbounded" if horizon["reach_unbounded"] else number(horizon["reach"])
     if invariance := evaluation.get("invariance"):
         figures["Planning invariance"] = number(invariance["ratio"])
+    if causes := {cause: n for cause, n in evaluation.get("failures", {}).items() if n}:
+        figures["Failures"] = ", ".join(f"{cause} {count}" for cause, count in causes.items())
     if evaluation["unstable"]:
         figures["Unstable episodes"] = str(evaluation["unstable"])
     if evaluation.get("unstable_random"):

@@ -67,6 +67,7 @@ class AntTask(ABC):
             edges=edges,
             train_radius=config.train_radius,
             ends_at_goal=True,
+            termination="fall",
         )
 
     @abstractmethod

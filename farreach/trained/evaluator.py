@@ -127,6 +127,11 @@ class Trial:
         return float(self.run(idle(self.task.spec)).error.mean())
 
 
+def _failures(outcomes: Outcomes, termination: str) -> dict[str, int]:
+    endings = outcomes.endings(termination)
+    return {cause: int((endings == cause).sum()) for cause in (termination, "clock", "unstable")}
+
+
 class Evaluator:
     def __init__(self, experiment: Experiment) -> None:
         config = experiment.config
@@ -170,6 +175,7 @@ class Evaluator:
             **generalisation(scored),
             "episodes": len(pooled.success),
             "unstable": int(pooled.unstable.sum()),
+            "failures": _failures(pooled, scoring.termination),
         }
         if scoring.terms:
             trained = np.stack([outcomes[at].success for at in splits if splits[at] == "train"])
@@ -209,6 +215,7 @@ class Evaluator:
                 "distance_low": np.take(trial.edges, upper - 1),
                 "distance_high": np.take(trial.edges, upper),
                 **{at: getattr(outcomes, at) for at in ("success", "steps", "error", "unstable")},
+                "ending": outcomes.endings(self.task.scoring.termination),
             }
             for name, places in ends.items():
                 flat = places.reshape(len(pairs), -1).T

@@ -124,3 +124,18 @@ def test_baselines_keep_to_the_action_space(discrete):
         [0, 2] if discrete else [-1, 1], abs=0.02
     )
     assert not still.any()
+
+
+def test_a_failure_is_put_down_to_what_ended_it_first():
+    episodes = pairs([2, 9, 9], [9, 3, 9])
+    endings = [
+        run_episodes(task, 0, [episodes], lambda goals: np.ones_like, 0, staying=True)
+        .endings("fall")
+        .tolist()
+        for task in (Line(cliff=5), Line(cliff=5, chaos=5), Line(cliff=6, chaos=4))
+    ]
+    assert endings == [
+        ["success", "clock", "fall"],
+        ["success", "clock", "unstable"],
+        ["success", "clock", "unstable"],
+    ]
