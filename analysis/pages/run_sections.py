@@ -143,7 +143,23 @@ def training_sections(metrics: Sequence[Record], evaluation: Record) -> list[Sec
         if restarts := sum(record["kind"] == "restart" for record in metrics):
             caption += f" Workers restarted: {restarts}. Updates that this undid are left out."
         sections.append(Section("Losses", caption, losses, "small"))
-    return sections
+    return sections + _bottlenecks(metrics)
+
+
+def _bottlenecks(metrics: Sequence[Record]) -> list[Section]:
+    records = [record for record in metrics if record["kind"] == "bottleneck"]
+    if not records:
+        return []
+    causes = records[-1]["causes"]
+    total = sum(cause["seconds"] for cause in causes)
+    rows = [[at["role"], at["advice"], f"{at['seconds'] / total:.0%}"] for at in causes]
+    caption = "The learners, unless they waited for another role."
+    if any(record["kind"] == "resume" for record in metrics):
+        caption += " This is the time since the run was last resumed."
+    if counts := [record["count"] for record in metrics if record["kind"] == "actors"]:
+        caption += f" Actors followed demand, up to {max(counts):,} and at last {counts[-1]:,}."
+    table = Table(["Bound by", "What would help", "Share of the time"], rows, names=2)
+    return [Section("What bound the speed", caption, table=table)]
 
 
 def _curves(evaluations: Sequence[Record]) -> list[Panel]:

@@ -6,7 +6,7 @@ have to hold the workers in whatever order they arrive.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from farreach.deploy.runtimes.runtime import Demand
 
@@ -18,6 +18,7 @@ class Group:
     cpus: int  # of each pod
     gpus: int
     memory: int  # bytes, for the workers alone
+    most: int  # replicas, to which Ray's autoscaler may raise them
 
 
 def worker_groups(demands: Sequence[Demand], pod_cpus: int) -> list[Group]:
@@ -30,24 +31,25 @@ def worker_groups(demands: Sequence[Demand], pod_cpus: int) -> list[Group]:
         guests = math.ceil(shards.count / (groups[0].replicas + learners.count))
         cpus = math.ceil(learners.cpus + guests * shards.cpus)
         memory = learners.memory + _most_memory(plain, cpus - learners.cpus)
-        groups.append(Group("gpu", learners.count, cpus, learners.gpus, memory))
+        groups.append(Group("gpu", learners.count, cpus, 1, memory, learners.count))
     return groups
 
 
 def _cpu_group(demands: Sequence[Demand], pod_cpus: int) -> Group:
     sizes = [round(demand.cpus * 1000) for demand in demands]  # thousandths of a CPU
-    total = sum(size * demand.count for size, demand in zip(sizes, demands, strict=True))
     largest, step = max(sizes), math.gcd(1000, *sizes)
+    grown = [replace(demand, count=demand.most or demand.count) for demand in demands]
 
-    def pods(cpus: int) -> int:
+    def pods(cpus: int, workers: Sequence[Demand]) -> int:
+        total = sum(size * demand.count for size, demand in zip(sizes, workers, strict=True))
         # A worker fits nowhere only once every pod has at least this much taken.
         taken = cpus * 1000 - largest + step
         return (total - largest) // taken + 1
 
-    least = math.ceil(largest / 1000)
-    replicas = pods(max(pod_cpus, least))
-    cpus = next(cpus for cpus in range(least, max(pod_cpus, least) + 1) if pods(cpus) <= replicas)
-    return Group("cpu", replicas, cpus, 0, _most_memory(demands, cpus))
+    allowed = range(math.ceil(largest / 1000), max(pod_cpus, math.ceil(largest / 1000)) + 1)
+    most = pods(allowed[-1], grown)
+    cpus = next(cpus for cpus in allowed if pods(cpus, grown) <= most)
+    return Group("cpu", pods(cpus, demands), cpus, 0, _most_memory(grown, cpus), most)
 
 
 def _most_memory(demands: Sequence[Demand], cpus: float) -> int:

@@ -48,7 +48,7 @@ def plan(
         experiment = load_experiment(source, point.overrides)
         if experiment.config.runtime != "ray":
             raise InputError("A submitted job runs on the cluster's Ray. Set runtime=ray.")
-        if scaling is not None and experiment.config.actors.count is None:
+        if scaling is not None and experiment.config.actors.fixed is None:
             raise InputError("--scaling needs actors.count: the most actors to try.")
         experiment = _with_data_in(data_folder, experiment.settled(task_facts(experiment)))
         name = _name(experiment, source, point, scaling, images)

@@ -54,6 +54,30 @@ _KNOCK = (  # or the submitter would wait for ever on its connection to a dead n
     "import os, socket; host, _, port = os.environ['RAY_DASHBOARD_ADDRESS'].rpartition(':'); "
     "socket.create_connection((host, int(port)), 5)"
 )
+_CONFINED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+# KubeRay lets the head's account resize the cluster. Only the autoscaler's container gets a token.
+_TOKEN: dict[str, Any] = {
+    "name": "autoscaler-token",
+    "projected": {
+        "sources": [
+            {"serviceAccountToken": {"path": "token"}},
+            {
+                "configMap": {
+                    "name": "kube-root-ca.crt",
+                    "items": [{"key": "ca.crt", "path": "ca.crt"}],
+                }
+            },
+        ]
+    },
+}
+_TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
+_AUTOSCALING = {
+    "enableInTreeAutoscaling": True,
+    "autoscalerOptions": {
+        "securityContext": _CONFINED,
+        "volumeMounts": [{"name": _TOKEN["name"], "mountPath": _TOKEN_PATH, "readOnly": True}],
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -88,12 +112,15 @@ class Placement:
 
 def manifests(job: Job, placement: Placement) -> tuple[dict[str, Any], ...]:
     """The RayJob, its own ConfigMap, and one for each piece of a large input."""
-    job = _settled(job)
+    job = _settled(job, placement)
     gpus = job.experiment.config.learners.device == "cuda"
     wanted = plan_demands(make_plan(job.experiment), gpus=gpus)
+    groups = worker_groups(wanted, placement.pod_cpus)
+    elastic = any(group.most > group.replicas for group in groups)
     config_maps, volume = _files(job, placement.namespace)
     module = pieces.__name__ if len(config_maps) > 1 else "farreach"
     out = f"{RUNS}/{job.name}"
+    head = merge(_head(job, placement, volume, out), {"volumes": [_TOKEN]} if elastic else {})
     labels = MANAGED | ({QUEUE_KEY: placement.queue} if placement.queue else {})
     metadata = {"name": job.name, "namespace": placement.namespace, "labels": labels}
     ray_job = {
@@ -113,20 +140,22 @@ def manifests(job: Job, placement: Placement) -> tuple[dict[str, Any], ...]:
             "rayClusterSpec": {
                 "rayVersion": version("ray"),
                 "authOptions": {"mode": "token", "secretName": "farreach-ray-token"},
+                **(_AUTOSCALING if elastic else {}),
                 "headGroupSpec": {
                     "rayStartParams": _start_parameters(cpus=0),
-                    "template": _pod(job, placement, "head", _head(job, placement, volume, out)),
+                    "template": _pod(job, placement, "head", head),
                 },
                 "workerGroupSpecs": [
                     {
                         "groupName": group.name,
-                        **dict.fromkeys(("replicas", "minReplicas", "maxReplicas"), group.replicas),
+                        **dict.fromkeys(("replicas", "minReplicas"), group.replicas),
+                        "maxReplicas": group.most,
                         "rayStartParams": _start_parameters(group.cpus),
                         "template": _pod(
                             job, placement, group.name, _worker(job, placement, group)
                         ),
                     }
-                    for group in worker_groups(wanted, placement.pod_cpus)
+                    for group in groups
                 ],
             },
         },
@@ -177,11 +206,20 @@ def _encoded_pieces(content: bytes) -> list[tuple[str, str, str]]:
     ]
 
 
-def _settled(job: Job) -> Job:
+def _settled(job: Job, placement: Placement) -> Job:
     """The job, with the keys that follow from k8s/base filled in."""
     config = job.experiment.config
+    if config.learners.gpus < 1:
+        raise InputError(
+            "Each job on Kubernetes has a cluster of its own, and a pod gets whole GPUs. Unset "
+            "learners.gpus, or submit the runs to one Ray cluster with --address."
+        )
+    actors = config.actors
+    if placement.queue and actors.fixed is None:  # Kueue admits no job that changes its size
+        actors = replace(actors, count=actors.max or 1)
     redis_url = config.replay.redis_url or (None if config.ray.shared_directory else REDIS_URL)
     return job.configured(
+        actors=actors,
         replay=replace(config.replay, redis_url=redis_url),
         metrics=replace(config.metrics, host="0.0.0.0", port=config.metrics.port or METRICS_PORT),
     )
@@ -205,7 +243,6 @@ def _pod(job: Job, placement: Placement, group: str, spec: dict[str, Any]) -> di
         INSTANCE_KEY: job.name,
         "app.kubernetes.io/component": group,
     }
-    confined = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
     shared = {
         "serviceAccountName": "farreach-run",
         "automountServiceAccountToken": False,
@@ -217,7 +254,7 @@ def _pod(job: Job, placement: Placement, group: str, spec: dict[str, Any]) -> di
             "fsGroupChangePolicy": "OnRootMismatch",
             "seccompProfile": {"type": "RuntimeDefault"},
         },
-        "containers": [{"name": CONTAINER, "image": placement.image, "securityContext": confined}],
+        "containers": [{"name": CONTAINER, "image": placement.image, "securityContext": _CONFINED}],
     }
     template = {"metadata": {"labels": labels}, "spec": merge(shared, spec)}
     return patched(template, group, placement.patches)

@@ -21,7 +21,7 @@ groups:
           severity: warning
         annotations:
           summary: "The learners of {{ $labels.run }} ({{ $labels.run_id }}) wait for data {{ $value | humanizePercentage }} of the time."
-          description: Raise actors.count if they wait for the limiter, and replay.shards if for replay.
+          description: The label `key` of farreach_bottleneck names the key that would help.
 
       - alert: FarreachRestartStorm
         expr: sum without (role) (increase(farreach_restarts_total[10m])) > 5

@@ -115,7 +115,11 @@ def _sections() -> dict[str, list[list[_Panel]]]:
                 _speed("Environment steps a second", table.ENV_STEPS),
                 _Panel("Updates a second", "Gradient updates.", {_RUN: _rate(table.UPDATES)}),
                 _speed("Share of time spent waiting", table.WAITING, "percentunit"),
-            ]
+            ],
+            [
+                _gauge("What binds the run, and the key that would help", table.BOTTLENECK),
+                _gauge("Actors requested", table.ACTORS),
+            ],
         ],
         "Replay": [
             [

@@ -27,6 +27,9 @@ def _training(status: Status) -> Iterator[Sample]:
     yield table.BUDGET, (), status.budget
     yield table.POLICY_LAG, (), status.policy_lag
     yield table.FINISHED, (), status.finished
+    yield table.ACTORS, (), status.actors
+    if bottleneck := status.bottleneck:
+        yield table.BOTTLENECK, (bottleneck.role, bottleneck.key), 1
     for role in get_args(Role):
         yield table.WORKERS, (role,), status.workers[role]
     for name, value in status.losses.items():

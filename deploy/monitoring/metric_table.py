@@ -58,11 +58,16 @@ REPLAY_SIZE = _gauge("replay_transitions", "Transitions held.", "shard")
 REPLAY_FILL = _gauge("replay_fill_ratio", "The share of the ring that is in use.", "shard")
 WAITING = _counter(
     "waiting_seconds",
-    "Time that a role's mean worker spent waiting, for the `limiter` or for `replay`.",
+    "Time that a role's mean worker spent waiting, for the `limiter`, for `replay` or for an "
+    "`evaluation`.",
     "role",
     "reason",
 )
 WORKERS = _gauge("workers_up", "Workers that are ready.", "role")
+ACTORS = _gauge("actors_requested", "Actors that the run asks for, up or not.")
+BOTTLENECK = _gauge(
+    "bottleneck", "1 for what binds a run on Ray now, with the key that would help.", "role", "key"
+)
 RESTARTS = _counter("restarts", "Workers replaced.", "role")
 FINISHED = _gauge("finished", "1 once the final evaluation is in.")
 

@@ -21,11 +21,21 @@ WINDOW_SECONDS = 20.0  # that rates are measured over
 logger = logging.getLogger("farreach")
 
 
+def _verdict(status: Status) -> str:
+    if (bottleneck := status.bottleneck) is None:
+        return ""
+    count = status.workers["actor"]
+    actors = f", with {count:,} actor{'s' * (count != 1)}" if count else ""
+    cause = bottleneck.role if bottleneck.role == "replay" else f"the {bottleneck.role}"
+    return f"Bound by {cause}{actors}. {bottleneck.advice}"
+
+
 class _Progress:
     def __init__(self) -> None:
         self.status: Status | None = None
         self._history: deque[tuple[float, int, int]] = deque()
         self._logged: object = None
+        self._verdict = ""
 
     def watch(self, status: Status) -> None:
         self.status = status
@@ -55,12 +65,16 @@ class _Progress:
             Text(""),
             Text(self.line(status)),
         ]
+        parts += [Text(verdict)] if (verdict := _verdict(status)) else []
         return Group(*parts, *([summary(status.evaluation)] if status.evaluation else []))
 
     def log(self) -> None:
         if (status := self.status) is None:
             return
         logger.info("%s", self.line(status))
+        if (verdict := _verdict(status)) and verdict != self._verdict:
+            self._verdict = verdict
+            logger.info("%s", verdict)
         if (evaluation := status.evaluation) and evaluation is not self._logged:
             self._logged = evaluation
             bins = [

@@ -32,6 +32,13 @@ class Tally:
         self.aligned_steps += rollout.steps * (rollout.views > 1)
 
 
+@dataclass(frozen=True)
+class Bottleneck:
+    role: str  # actors, learners, replay, evaluator or driver
+    key: str  # that would help; empty if none would
+    advice: str
+
+
 @dataclass
 class Status:
     name: str
@@ -44,10 +51,18 @@ class Status:
     levels: dict[int, Level] = field(default_factory=dict)
     waiting: dict[tuple[str, str], float] = field(
         default_factory=lambda: dict.fromkeys(
-            [("actor", "limiter"), ("learner", "limiter"), ("learner", "replay")], 0.0
+            [
+                ("actor", "limiter"),
+                ("learner", "limiter"),
+                ("learner", "replay"),
+                ("learner", "evaluation"),
+            ],
+            0.0,
         )
     )
     workers: Counter[Role] = field(default_factory=Counter)
+    actors: int = 0  # that the run asks for, which need not all be up
+    bottleneck: Bottleneck | None = None  # on Ray, while it trains
     evaluation: dict[str, Any] | None = None
     finished: bool = False
     stop: bool = False  # a watcher sets it to stop the run as a signal would

@@ -1,5 +1,6 @@
 """How many runs fit side by side, on this machine or on the cluster that they join."""
 
+import math
 import os
 from collections.abc import Sequence
 from functools import cache
@@ -25,7 +26,7 @@ def side_by_side(plans: Sequence[Plan]) -> int:
             demands = plan_demands(plan, gpus=takes_gpus(plan.experiment.config, has["GPU"]))
             shares = [
                 (has["CPU"], sum(each.count * each.cpus for each in demands)),
-                (has["GPU"], sum(each.count * each.gpus for each in demands)),
+                _gpu_share(has["GPU"], sum(each.count * each.gpus for each in demands)),
                 (has["memory"], sum(each.count * each.memory for each in demands)),
                 (machine.usable_memory(), DRIVER_BYTES),
             ]
@@ -36,8 +37,11 @@ def side_by_side(plans: Sequence[Plan]) -> int:
 
 
 def gpus_of_slot(plans: Sequence[Plan], slot: int) -> dict[str, str]:
-    """The variable that gives one of the runs side by side its own GPUs, if they use any here."""
-    each = max(_local_gpus(plan) for plan in plans)
+    """The variable that gives one of the runs side by side its GPUs, if they use any here.
+
+    Runs that share GPUs take them in turn.
+    """
+    each = math.ceil(max(_local_gpus(plan) for plan in plans))
     if not each:
         return {}
     present = torch.cuda.device_count()
@@ -47,7 +51,15 @@ def gpus_of_slot(plans: Sequence[Plan], slot: int) -> dict[str, str]:
     return {"CUDA_VISIBLE_DEVICES": ",".join(own)}
 
 
-def _local_gpus(plan: Plan) -> int:
+def _gpu_share(there: float, needed: float) -> tuple[float, float]:
+    """A learner cannot take what is left of two GPUs."""
+    if not 0 < needed < 1:
+        return there, needed
+    whole, rest = divmod(there, 1)
+    return whole * math.floor(round(1 / needed, 6)) + math.floor(round(rest / needed, 6)), 1
+
+
+def _local_gpus(plan: Plan) -> float:
     if plan.experiment.config.ray.address:
         return 0
     return sum(each.count * each.gpus for each in local_demands(plan))
@@ -67,7 +79,7 @@ def _local_shares(plan: Plan) -> list[tuple[float, float]]:
     return [
         (machine.usable_cpus(), cpus),
         (machine.usable_memory(), memory),
-        (torch.cuda.device_count(), _local_gpus(plan)),
+        _gpu_share(torch.cuda.device_count(), _local_gpus(plan)),
     ]
 
 

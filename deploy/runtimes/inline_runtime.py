@@ -38,6 +38,9 @@ class InlineRuntime:
         with _named(handle.name):
             return _Box(getattr(handle.value, method)(*arguments))
 
+    def share(self, value: object) -> object:
+        return value
+
     def ping(self, handle: _Box) -> _Box:
         return _Box(Place("inline", "127.0.0.1", os.getpid()))
 

@@ -1,10 +1,12 @@
 """Opens the runtime that a config asks for, sized to the machine."""
 
 import logging
+import math
 import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from farreach.config.schema import Config
 from farreach.core import machine
@@ -17,7 +19,7 @@ from farreach.deploy.runtimes.private_ray import private_ray, ray_said
 from farreach.deploy.runtimes.runtime import Demand, Runtime
 from farreach.deploy.training.plan import Plan
 
-MOST_DEFAULT_ACTORS = 4  # the rate limiter would leave more of them idle
+MOST_FIRST_ACTORS = 4  # that `auto` starts with, before it knows how many the learners need
 KNOCK_SECONDS = 10
 
 
@@ -62,8 +64,15 @@ def local_demands(plan: Plan) -> list[Demand]:
             f"sees {present}. Install a CUDA build of torch, or set learners.device=cpu."
         )
     spare = machine.usable_cpus() - learners.count * learners.cpus if config.runtime == "ray" else 1
-    actors = max(1, min(spare, MOST_DEFAULT_ACTORS))
-    return plan_demands(plan, gpus=takes_gpus(config, present), default_actors=actors)
+    actors = max(1, min(spare, MOST_FIRST_ACTORS))
+    demands = plan_demands(plan, gpus=takes_gpus(config, present), default_actors=actors)
+    free = machine.usable_memory() - sum(each.count * each.memory for each in demands)
+    return [
+        replace(each, most=min(each.most, each.count + max(0, free) // each.memory))
+        if each.most
+        else each
+        for each in demands
+    ]
 
 
 def takes_gpus(config: Config, present: float) -> bool:
@@ -87,7 +96,7 @@ def open_runtime(plan: Plan) -> Iterator[Runtime]:
             )
     else:
         demands = local_demands(plan)
-        gpus = sum(each.count * each.gpus for each in demands)
+        gpus = math.ceil(sum(each.count * each.gpus for each in demands))
         with private_ray(machine.usable_cpus(), gpus, config.ray.dashboard) as environment:
             from farreach.deploy.runtimes.ray_runtime import RayRuntime
 

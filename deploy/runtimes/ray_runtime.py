@@ -56,6 +56,9 @@ class RayRuntime:
     def call(self, handle: Handle, method: str, *arguments: Any) -> Any:
         return handle.call(method, *arguments)
 
+    def share(self, value: object) -> Any:
+        return ray.put(value)
+
     def ping(self, handle: Handle) -> Any:
         return handle.actor.ping.options(enable_task_events=False).remote()
 
@@ -100,7 +103,7 @@ class RayRuntime:
                 return f"it needs {own:.3g} {unit}, and the largest node has {max(held):.3g}"
             if own and total > sum(held):
                 return f"the run needs {total:.3g} {unit}, and the cluster has {sum(held):.3g}"
-        return f"no node has {demand.cpus:g} CPUs and {demand.gpus} GPUs free at once"
+        return f"no node has {demand.cpus:g} CPUs and {demand.gpus:g} GPUs free at once"
 
     def _usable(self) -> list[dict[str, Any]]:
         return working_nodes()[: self._nodes]

@@ -16,8 +16,9 @@ class Demand:
     role: Role
     count: int
     cpus: float
-    gpus: int
+    gpus: float
     memory: int
+    most: int | None = None  # if their number follows demand, from `count` at first
 
 
 class Place(NamedTuple):
@@ -45,6 +46,9 @@ class Runtime(Protocol):
         """A future. The worker builds the object whose methods `call` runs, in order."""
 
     def call(self, handle: Any, method: str, *arguments: Any) -> Any: ...
+
+    def share(self, value: object) -> Any:
+        """Stands for the value as an argument of many calls, and is packed only once."""
 
     def ping(self, handle: Any) -> Any:
         """A future `Place`, answered even during a call. It fails if an earlier call has."""

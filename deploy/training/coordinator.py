@@ -16,6 +16,7 @@ from farreach.deploy.training import offline
 from farreach.deploy.training.collecting import Collecting
 from farreach.deploy.training.evaluating import EvaluatorRole
 from farreach.deploy.training.learning import Learning
+from farreach.deploy.training.pacing.pacer import Pacer
 from farreach.deploy.training.plan import Plan
 from farreach.deploy.training.roles import ActorRole, LearnerRole
 from farreach.deploy.training.run_writer import RunWriter
@@ -53,11 +54,10 @@ class Coordinator:
         self._config = plan.experiment.config
         self._supervisor = Supervisor(runtime, self._config, self._staff, self._lost)
         parts = (plan, runtime, self._supervisor, limiter, status)
-        self._collecting, self._stopping = Collecting(*parts), Stopping(plan, limiter, status)
-        self._learning = Learning(*parts, self._stopping, self._trained)
+        self._pacer, self._stopping = Pacer(*parts, self._note), Stopping(plan, limiter, status)
+        self._collecting = Collecting(*parts, self._pacer)
+        self._learning = Learning(*parts, self._stopping, self._pacer.pace, self._trained)
         self._learning.saved = saved
-        actors = next(demand.count for demand in runtime.demands if demand.role == "actor")
-        limiter.slack = actors * plan.rollout_steps
         self._saved_at = time.monotonic()
         self._noted, self._unnoted = status.updates, dict[str, float]()
         self._measured: set[Worker] = set()
@@ -86,9 +86,11 @@ class Coordinator:
         shards_up = self._status.workers["shard"] == self._config.replay.shards
         actors_up = self._status.workers["actor"] > 0 or self._plan.experiment.offline
         self._started |= shards_up and learning.formed and actors_up
-        waits = {"learner": learning.dispatch() if self._started or not learning.formed else 0.0}
+        reason = learning.dispatch() if self._started or not learning.formed else None
+        waits = {("learner", reason): 1.0} if reason else {}
         if self._started and learning.snapshot and not self._plan.experiment.offline:
-            waits["actor"] = self._collecting.dispatch(learning.snapshot, learning.granted)
+            share = self._collecting.dispatch(learning.snapshot, learning.granted)
+            waits["actor", "limiter"] = share
         training = self._started and self._status.updates < self._status.budget
         self._supervisor.poll(POLL_SECONDS)
         self._evaluate_if_due()
@@ -99,8 +101,11 @@ class Coordinator:
             elapsed = time.monotonic() - began
             self._tally.seconds += elapsed
             self._stopping.check_time(learning.granted)
-            for role, share in waits.items():
-                self._status.waiting[role, "limiter"] += share * elapsed
+            for who, share in waits.items():
+                self._status.waiting[who] += share * elapsed
+            self._pacer.tick()
+        else:
+            self._status.bottleneck = None
 
     def _settle(self) -> None:
         """Inline, a tick leaves nothing under way, so that a stop can change no decision."""
@@ -165,6 +170,7 @@ class Coordinator:
         at = {"env_steps": self._tally.env_steps, "updates": snapshot.version}
         if not self._plan.experiment.has_environment:
             if final:
+                self._pacer.record()
                 self._finish(self._plan.experiment.heading | at | offline.UNSCORED)
             return
         (evaluator,) = self._supervisor.workers["evaluator"]
@@ -183,6 +189,7 @@ class Coordinator:
             measures = measures | self._soundness(measures)
         self._tally.evaluated = at["updates"]
         self._tally.eval_episodes += measures["episodes"]
+        self._pacer.record()
         self._note("evaluation", at | measures)
         self._status.evaluation = self._plan.experiment.heading | at | measures
         if final:

@@ -9,6 +9,7 @@ from farreach.core.errors import RunError
 from farreach.core.policy import LearnerState, Snapshot
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.runtime import Runtime
+from farreach.deploy.training.pacing.pace import Pace
 from farreach.deploy.training.plan import Plan
 from farreach.deploy.training.stopping import Stopping
 from farreach.deploy.training.supervisor import Supervisor, Worker
@@ -26,6 +27,7 @@ class Learning:
     _limiter: RateLimiter
     _status: Status
     _stopping: Stopping
+    _pace: Pace
     _on_progress: Callable[[Progress], None]
 
     def __post_init__(self) -> None:
@@ -52,33 +54,34 @@ class Learning:
         self._limiter.write_off((self._status.updates - kept) * self._limiter.steps_per_update)
         self._status.updates, self.formed, self._forming = kept, False, False
 
-    def dispatch(self) -> float:
-        """Grant what the limiter allows. Returns 1 if that leaves the learners waiting."""
+    def dispatch(self) -> str | None:
+        """Grant what the limiter allows. Returns what that leaves the learners waiting for."""
         if not self.formed:
             if not self._forming and all(each.ready and each.place for each in self.group):
                 self._forming = True
                 self._supervisor.call(
                     self.group[0], "host", _address(self.group[0]), then=self._join
                 )
-            return 0.0
+            return None
         shards = self._supervisor.responsive("shard")
         block, budget = self._config.learners.block, self._status.budget
+        reason = None
         # A second block is queued behind the first, so that learners never wait for the driver.
         while len(self.group[0].calls) < 1 + self._runtime.concurrent and self.granted < budget:
             if not self._limiter.may_learn(self._status.tally.env_steps, self.granted):
-                return float(not self.group[0].calls)
-            if (
-                not shards
-                or time.monotonic() < self._retry_at
-                or self._stopping.holds(self.granted)
-            ):
-                break
+                reason = "limiter"
+            elif not shards or time.monotonic() < self._retry_at:
+                reason = "replay"
+            elif self._stopping.holds(self.granted):
+                reason = "evaluation"
+            if reason:
+                return None if self.group[0].calls else reason
             until = min((self.granted // block + 1) * block, budget)
             links, share = self._runtime.links(shards), self._stopping.rate_share
             for each in self.group:
                 then = partial(self._trained, each, len(shards))
                 self._supervisor.call(each, "train", until, links, share, then=then, tag=until)
-        return 0.0
+        return None
 
     def _join(self, place: str) -> None:
         seconds = self._config.supervision.call_seconds
@@ -100,6 +103,7 @@ class Learning:
                 self._supervisor.worked(each)
         if progress.updates == status.updates and self._runtime.concurrent:
             self._retry_at = time.monotonic() + RETRY_SECONDS
+        self._pace.trained(progress.updates - status.updates, progress.seconds)
         status.updates, self.snapshot = progress.updates, progress.snapshot
         status.losses = status.losses | progress.losses
         status.waiting["learner", "replay"] += progress.replay_seconds

@@ -1,7 +1,10 @@
 """The objects that workers hold: each joins a plain part to replay, and nothing more."""
 
 import logging
-from dataclasses import dataclass
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from farreach.actors.actor import Actor
 from farreach.config.experiment import Experiment
@@ -10,6 +13,7 @@ from farreach.core.policy import LearnerState, Snapshot
 from farreach.core.rollout import Grant
 from farreach.deploy.runtimes import rendezvous
 from farreach.deploy.runtimes.gpus import usable_gpus
+from farreach.deploy.training.pacing.pace import Effort
 from farreach.deploy.training.plan import Plan
 from farreach.learners.base.group import Group
 from farreach.learners.base.learner import Learner, Progress
@@ -19,8 +23,7 @@ from farreach.replay.shard import Level, shard_of
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Receipt:
+class Receipt(NamedTuple):
     """What the coordinator learns of a rollout. It never sees the episodes."""
 
     unstable: int
@@ -28,6 +31,7 @@ class Receipt:
     episodes: int = 0
     steps: int = 0
     level: Level | None = None  # of the shard, if it acknowledged the rollout
+    effort: Effort = Effort()
 
 
 class ActorRole:
@@ -44,15 +48,32 @@ class ActorRole:
             incarnation,
         )
 
-    def collect(self, grant: Grant, snapshot: Snapshot | None, links: Links) -> Receipt:
+    def collect(
+        self, grants: Sequence[Grant], snapshot: Snapshot | None, links: Links | None
+    ) -> list[Receipt]:
+        """Weights and links are sent only when they change. It stops if a shard fails it."""
         if snapshot is not None:
             self._actor.load(snapshot)
+        if links is not None:
+            self._replay = ReplayClient(links, self._domains)
+        receipts = []
+        for grant in grants:
+            receipts.append(self._collect(grant))
+            if receipts[-1].episodes and receipts[-1].level is None:
+                break
+        return receipts
+
+    def _collect(self, grant: Grant) -> Receipt:
+        began, cpu = time.monotonic(), time.process_time()
         rollout, unstable = self._actor.collect(grant)
         if rollout is None:
             return Receipt(unstable)
-        home = shard_of(rollout.ticket, self._shards)
-        level = ReplayClient(links, self._domains).insert(home, rollout)
-        return Receipt(unstable, rollout.version, len(rollout.lengths), rollout.steps, level)
+        collected = time.monotonic()
+        level = self._replay.insert(shard_of(rollout.ticket, self._shards), rollout)
+        ended = time.monotonic()
+        effort = Effort(ended - began, time.process_time() - cpu, ended - collected)
+        episodes = len(rollout.lengths)
+        return Receipt(unstable, rollout.version, episodes, rollout.steps, level, effort)
 
     def close(self) -> None:
         self._actor.close()
@@ -88,7 +109,9 @@ class LearnerRole:
 
     def train(self, until: int, links: Links, rate_share: float) -> Progress:
         self._learner.scale_rates(rate_share)
-        return self._learner.train(until, ReplayClient(links, self._recipe.spec.domains))
+        began = time.monotonic()
+        progress = self._learner.train(until, ReplayClient(links, self._recipe.spec.domains))
+        return replace(progress, seconds=time.monotonic() - began)
 
     def state(self) -> LearnerState:
         return self._learner.state()

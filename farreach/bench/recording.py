@@ -35,7 +35,7 @@ def record(plan: Plan) -> Recording:
         with closing(ActorRole(plan.experiment, 0, 0)) as actor:
             for turn in range(2):
                 grant = Grant(turn * shards, tuple(range(plan.spec.domains)))
-                actor.collect(grant, learner.snapshot(), links)
+                actor.collect([grant], learner.snapshot(), links)
 
     recording, seen, update = {}, set(), 0
     while update < plan.recipe.updates and (phase := learner.method.phase(update)).name not in seen:

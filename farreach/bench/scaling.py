@@ -19,6 +19,7 @@ from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.launch import cluster_nodes
 from farreach.deploy.training.driver import drive
 from farreach.deploy.training.durable_log import discard_log
+from farreach.deploy.training.pacing.bottleneck import NOTICEABLE
 from farreach.deploy.training.plan import make_plan
 from farreach.rundir.results import Row, row
 from farreach.rundir.run import Run
@@ -72,7 +73,7 @@ def _points(study: Study, mode: str) -> Iterator[tuple[str, int, dict[str, Any]]
     """One factor at a time, doubling from 1 up to the config's, which the others keep."""
     config = study.experiment({}).config
     most = {
-        "actors": config.actors.count or 2,
+        "actors": config.actors.fixed or 2,
         "shards": config.replay.shards,
         "learners": config.learners.count if mode == "training" else 1,
         "nodes": config.ray.nodes
@@ -95,7 +96,7 @@ def _observe(experiment: Experiment, out: Path, seconds: float | None) -> list[_
     samples: list[_Sample] = []
     over = threading.Event()
     config = experiment.config
-    warm = 2 * (config.actors.count or 1) * make_plan(experiment).rollout_steps
+    warm = 2 * (config.actors.fixed or 1) * make_plan(experiment).rollout_steps
 
     def follow(status: Status) -> None:
         while not over.wait(0.02) and status.updates < status.budget:
@@ -166,7 +167,7 @@ def bottleneck(figures: Figures) -> str:
     waits = {
         "actors": statistics.median(figures["learner_waits_for_limiter"]),
         "replay": statistics.median(figures["learner_waits_for_replay"]),
-        "learners": 0.15,
+        "learners": NOTICEABLE,
     }
     return max(waits, key=lambda role: waits[role])
 

@@ -148,6 +148,45 @@ def gpu(
 
 
 @app.command()
+def actors(
+    overrides: Overrides = None,
+    count: Annotated[
+        list[str] | None, typer.Option(help="An actors.count. By default 16, auto, 8 and 1.")
+    ] = None,
+    wait: Annotated[float, typer.Option(min=0, max=10, help="Seconds that a step waits.")] = 0.02,
+    repeats: Annotated[int, typer.Option(min=1, help="Seeds.")] = 1,
+    out: Out = None,
+) -> None:
+    """How soon each actors.count reaches far goals in a point maze whose steps wait."""
+    from farreach.bench.actors import demand
+    from farreach.core import machine
+
+    counts = list(dict.fromkeys(count or ["16", "auto", "8", "1"]))
+    words = [*demand.settings(wait), *(overrides or [])]
+    demand.check(words, counts)
+    folder, about = _open(out, "actors"), {"wait": wait}
+    for rows in demand.measure(words, counts, repeats, folder):
+        write_results(folder, "actors", machine.hardware(), rows, **about)  # in case it is stopped
+    _close(folder, "actors", rows, config=_public(overrides), **about)
+
+
+@app.command()
+def driver(
+    count: Annotated[
+        list[int] | None, typer.Option(min=1, max=4096, help="By default 100 and 1,000.")
+    ] = None,
+    repeats: Annotated[int, typer.Option(min=1, help="Windows.")] = 3,
+    seconds: Annotated[float, typer.Option(min=1, help="Of a window.")] = 8,
+    out: Out = None,
+) -> None:
+    """The driver's share of a core with stand-in actors, which only send receipts."""
+    from farreach.bench.actors.stand_ins import measure
+
+    folder, counts = _open(out, "driver"), list(dict.fromkeys(count or [100, 1000]))
+    _close(folder, "driver", list(measure(counts, repeats, seconds, folder)))
+
+
+@app.command()
 def soak(source: Source = "point-maze", overrides: Overrides = None, out: Out = None) -> None:
     """Memory and disk once replay is full, over a run of ten times the usual length."""
     from farreach.bench.soak import measure

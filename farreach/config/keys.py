@@ -83,7 +83,10 @@ def validate(section: Any, values: Mapping[str, Any], prefix: str = "") -> Any:
         # Inside a list, since pydantic takes no settings for a bare dataclass.
         return TypeAdapter(list[section], config=_RULES).validate_python([values])[0]
     except ValidationError as error:
-        problem = error.errors()[0]
+        problem, *others = error.errors()
+    if others and others[0]["type"] == "literal_error" and problem["loc"][-1] == "int":
+        either = f"should be a whole number or {others[0]['ctx']['expected']}"
+        problem["loc"], problem["msg"] = problem["loc"][:-1], either
     key = (prefix + ".".join(map(str, problem["loc"][1:]))).rstrip(".")
     if problem["type"] == "unexpected_keyword_argument":
         raise unknown("key", key, dict(declared(section, prefix)))

@@ -164,6 +164,8 @@ def _task(layers: list[_Layer]) -> TaskChoice:
 def _validate(values: dict[str, Any], task: TaskChoice, method: MethodChoice) -> Config:
     if "preset" in values:
         raise InputError("preset is no override. Give it first, as in `farreach train grid`.")
+    if values.get("actors.count", "auto") is None:
+        del values["actors.count"]
     task_config, agent_config = task.load().Config, method.load().Config
     known = {
         key: field

@@ -6,6 +6,9 @@ from typing import Any, Literal
 
 from farreach.core.options import option
 
+MOST_ACTORS = 4096
+USUAL_MOST_ACTORS = 16
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -31,14 +34,32 @@ class Budget:
 
 @dataclass(frozen=True)
 class Actors:
-    count: int | None = option(
+    count: int | Literal["auto"] = option(
+        "auto",
+        "Actors, up to 4,096. With `auto`, a run on Ray adds them while its learners wait for "
+        "steps, and lets idle ones go; an inline run has one.",
+    )
+    max: int | None = option(
         None,
-        "Actors. Unset: on a private Ray, what the CPUs allow, up to 4; elsewhere one.",
+        f"The most actors that `auto` takes. Unset: {USUAL_MOST_ACTORS}.",
         ge=1,
-        le=4096,
+        le=MOST_ACTORS,
     )
     simulations: int = option(64, "Simulations that an actor steps together.", ge=1, le=65536)
     cpus: float = option(1.0, "CPUs that each actor reserves on a cluster.", gt=0, le=1)
+
+    def __post_init__(self) -> None:
+        if self.fixed is not None and not 1 <= self.fixed <= (self.max or MOST_ACTORS):
+            most = f"actors.max={self.max}" if self.max else f"{MOST_ACTORS:,}"
+            raise ValueError(f"actors.count is auto, or from 1 to {most}, and not {self.count}")
+
+    @property
+    def fixed(self) -> int | None:
+        return None if self.count == "auto" else self.count
+
+    @property
+    def most(self) -> int:
+        return self.fixed or self.max or USUAL_MOST_ACTORS
 
 
 @dataclass(frozen=True)
@@ -66,7 +87,20 @@ class Learners:
         "auto", "`auto` takes GPUs if there is one for every learner."
     )
     cpus: int = option(1, "CPUs that each learner reserves on a cluster, and its threads.", ge=1)
+    gpus: float = option(
+        1.0,
+        "The share of a GPU that each learner reserves. At 0.25, four runs share one.",
+        ge=0.01,
+        le=1,
+    )
     block: int = option(50, "Updates between two publications of the weights.", ge=1, le=10_000)
+
+    def __post_init__(self) -> None:
+        if self.gpus < 1 < self.count:
+            raise ValueError(
+                "several learners need a GPU each, since NCCL refuses two on one; unset "
+                "learners.gpus or learners.count"
+            )
 
 
 @dataclass(frozen=True)

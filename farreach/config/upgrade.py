@@ -14,8 +14,9 @@ from farreach.core.task import TaskSpec
 from farreach.registry import METHODS
 
 _ANY_LACKED = {"evaluation.critic_batch": 256, "evaluation.bins": "round"} | dict.fromkeys(
-    ("budget.minutes", "budget.until_success", "init_from")
+    ("budget.minutes", "budget.until_success", "init_from", "actors.max")
 )
+_ANY_LACKED |= {"learners.gpus": 1.0}
 _SCENE_LACKED: dict[str, Any] = {
     "task.held_goals": False,
     "task.train_radius": None,
@@ -60,6 +61,8 @@ def upgraded(values: Mapping[str, Any], spec: TaskSpec | None) -> dict[str, Any]
     offline = values.get("task.dataset") is not None
     agent = agent and upgraded_agent(str(values["method"]), agent, spec, offline)
     lacked = _ANY_LACKED | _TASK_LACKED.get(str(values.get("task.name")), {})
+    if values.get("actors.count", "auto") is None:  # it was left to farreach then too
+        values = {**values, "actors.count": "auto"}
     return lacked | dict(values) | {f"agent.{key}": value for key, value in agent.items()}
 
 

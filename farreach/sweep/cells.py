@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 # Where a run's services are and how it is watched. With other values it is still the same run.
 OPERATIONAL = (
-    *("name", "replay.redis_url", "replay.redis_durable"),
+    *("name", "replay.redis_url", "replay.redis_durable", "actors.max", "learners.gpus"),
     *("checkpoints", "ray", "supervision", "metrics"),
 )
 LABEL_LENGTH = 80

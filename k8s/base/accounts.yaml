@@ -1,4 +1,5 @@
-# Every pod runs as this account, which has no rights and no mounted token.
+# Every pod runs as this account, and gets no token. Ray's autoscaler alone mounts one, with the
+# rights that KubeRay grants to resize a cluster.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -57,6 +57,7 @@ class Progress:
     snapshot: Snapshot | None  # from the first learner alone
     replay_seconds: float  # spent waiting for batches
     starved: bool  # every shard answered, and none held what a request needs
+    seconds: float = 0.0  # that the block took in all
 
 
 class Learner:

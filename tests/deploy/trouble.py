@@ -16,6 +16,9 @@ class Trouble:
     def fail(self):
         return {}["its own key"]
 
+    def work(self):
+        return "done"
+
     def die(self):
         os._exit(1)
 
@@ -57,6 +60,37 @@ def supervise(act, losses, cpus=1, nodes_die=False, **limits):
         supervisor.stop()
 
 
+def resize():
+    """Asks for three actors on one CPU, then for one while it works, and then for two again."""
+    import ray
+
+    from farreach.deploy.runtimes.ray_runtime import RayRuntime
+
+    while ray.util.list_named_actors():
+        time.sleep(0.05)
+    demand = Demand("actor", 1, 0.5, 0, 0, most=3)
+    config = Config("", None, None, ray=Ray(capacity_seconds=90))
+    supervisor = Supervisor(RayRuntime([demand], 5), config, lambda _: Trouble, print)
+    supervisor.start()
+    team, answers = supervisor.workers["actor"], []
+    supervisor.resize(demand, 2)
+    while not all(worker.ready and worker.place for worker in team):
+        supervisor.poll(0.1)
+    supervisor.resize(demand, 3)
+    supervisor._capacity_seconds = -90  # the third has now waited too long, were it needed
+    for _ in range(3):
+        supervisor.poll(0.1)
+    supervisor.call(team[1], "work", then=answers.append)
+    supervisor.resize(demand, 1)
+    kept = len(team)
+    while len(team) > 1:
+        supervisor.poll(0.1)
+        supervisor.resize(demand, 1)
+    supervisor.resize(demand, 2)
+    supervisor.stop()
+    return {"kept": kept, "answers": answers, "incarnations": [at.incarnation for at in team]}
+
+
 if __name__ == "__main__":
     hasty = {"RAY_kill_worker_timeout_milliseconds": "200"}  # or a frozen worker stays for 5 s
     with patched_environment(hasty), private_ray(cpus=1, gpus=0, dashboard=False):
@@ -65,6 +99,7 @@ if __name__ == "__main__":
             "nodes": supervise("die", 1, nodes_die=True, crashes=1),
             "hang": supervise("hang", 1, call_seconds=2),
             "freeze": supervise("freeze", 1, frozen_seconds=3),
+            "resize": resize(),
             "large": supervise(None, 1, cpus=3, frozen_seconds=1),
         }
     print(json.dumps(outcomes))

@@ -163,6 +163,8 @@ def test_a_long_dry_run_shows_its_progress(tmp_path, monkeypatch):
         ([], 2, 0, 3),
         (["runtime=ray", "actors.count=3"], 64, 0, 4),
         (["learners.device=auto"], 64, 2, 2),
+        (["learners.device=auto", "learners.gpus=0.25"], 64, 2, 8),
+        (["learners.device=auto", "learners.gpus=0.4"], 64, 2, 4),
         (["learners.cpus=32"], 64, 0, 1),
     ],
 )

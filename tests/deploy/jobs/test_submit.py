@@ -88,6 +88,25 @@ def test_the_groups_follow_the_experiment(dry_run):
     assert int(after.removesuffix("Mi")) > int(before.removesuffix("Mi")) + 1024
 
 
+def test_auto_gets_a_group_that_can_grow_and_a_token_for_the_autoscaler_alone(dry_run):
+    def cluster(*words):
+        found = dry_run("point-maze", *words)[0]["spec"]["rayClusterSpec"]
+        (group,) = found["workerGroupSpecs"]
+        cpus = int(group["rayStartParams"]["num-cpus"])
+        return found, [cpus * group[key] for key in ("minReplicas", "replicas", "maxReplicas")]
+
+    auto, cpus = cluster("actors.max=38")
+    assert (auto["enableInTreeAutoscaling"], cpus) == (True, [4, 4, 52])
+    head = auto["headGroupSpec"]["template"]["spec"]
+    (mount,) = auto["autoscalerOptions"]["volumeMounts"]
+    assert mount["name"] in [volume["name"] for volume in head["volumes"]]
+    assert mount["name"] not in [each["name"] for each in head["containers"][0]["volumeMounts"]]
+    assert head["automountServiceAccountToken"] is False
+    for words in (["actors.count=38"], ["actors.max=38", "--queue=q"]):
+        fixed, cpus = cluster(*words)
+        assert ("enableInTreeAutoscaling" in fixed, cpus) == (False, [52] * 3)
+
+
 def test_every_node_has_shared_memory_for_its_object_store(dry_run):
     cluster = dry_run("point-maze", "learners.device=cuda")[0]["spec"]["rayClusterSpec"]
     for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
@@ -179,6 +198,7 @@ def test_a_mistaken_patch_is_refused(farreach, tmp_path, text, message):
         ([*KUBERNETES, "runtime=inline"], "runtime=ray"),
         ([*KUBERNETES, "seed=1,-1"], "seed"),
         ([*KUBERNETES, "--scaling"], "needs actors.count"),
+        ([*KUBERNETES, "learners.gpus=0.5"], "whole GPUs"),
         ([*KUBERNETES, *SCALING, "--scaling-option=repeats=0"], "--repeats"),
         ([*KUBERNETES, *SCALING, "--scaling-option=mode=a;b"], "as in repeats=5"),
         (RAY, "replay.redis_url"),

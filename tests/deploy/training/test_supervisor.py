@@ -34,3 +34,7 @@ def test_a_stuck_worker_is_replaced_and_gives_up_the_only_cpu(outcomes, trouble,
 
 def test_asking_for_more_than_any_node_has_is_an_error_that_names_it(outcomes):
     assert "it needs 3 CPUs, and the largest node has 1" in outcomes["large"]["error"]
+
+
+def test_an_added_actor_may_wait_for_room_and_finishes_its_work_before_it_goes(outcomes):
+    assert outcomes["resize"] == {"kept": 2, "answers": ["done"], "incarnations": [0, 1]}

@@ -1,0 +1,1 @@
+"""What many actors buy, and what they cost the driver."""
