@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from farreach.core.errors import InputError
-from farreach.core.redis_url import PASSWORD_VARIABLE
+from farreach.core.redis_url import PASSWORD_VARIABLE, listed
 from farreach.deploy.jobs import pieces
 from farreach.deploy.jobs.cluster import (
     CONTAINER,
@@ -225,10 +225,10 @@ def _settled(job: Job, placement: Placement) -> Job:
     )
 
 
-def _is_namespaces_redis(url: str | None, namespace: str) -> bool:
+def _is_namespaces_redis(url: str, namespace: str) -> bool:
     """By any name that the cluster's DNS gives to its Service, or to the pod behind that."""
     scope = rf"(\.{re.escape(namespace)}(\.svc(\.cluster\.local\.?)?)?)?"
-    host = urlsplit(url or "").hostname or ""
+    host = urlsplit(url).hostname or ""
     return bool(re.fullmatch(rf"(farreach-redis-0\.)?farreach-redis{scope}", host))
 
 
@@ -317,7 +317,8 @@ def _head(job: Job, placement: Placement, files: dict[str, Any], out: str) -> di
         "farreach": config.metrics.port,
     }
     env: list[dict[str, Any]] = [{"name": "RAY_JOB_STOP_WAIT_TIME_S", "value": str(STOP_SECONDS)}]
-    if _is_namespaces_redis(config.replay.redis_url, placement.namespace):
+    urls = listed(config.replay.redis_url)  # all of which would be sent the password
+    if urls and all(_is_namespaces_redis(url, placement.namespace) for url in urls):
         secret = {"secretKeyRef": {"name": "farreach-redis", "key": "password"}}
         env.append({"name": PASSWORD_VARIABLE, "valueFrom": secret})
     container = {

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from farreach.config.schema import Config
 from farreach.core.errors import InputError
-from farreach.core.redis_url import PASSWORD_VARIABLE
+from farreach.core.redis_url import PASSWORD_VARIABLE, listed
 from farreach.core.staging import Stage
 from farreach.deploy.training.plan import Plan
 from farreach.deploy.training.recovery import Loss, require_whole, survey_loss
@@ -21,7 +21,7 @@ from farreach.rundir import manifest
 from farreach.rundir.checkpoints import Checkpoint
 
 if TYPE_CHECKING:  # other runs need no Redis client
-    from farreach.replay.log.redis_log import RedisLog
+    from farreach.replay.log.redis_logs import RedisLogs
     from farreach.replay.log.redis_server import Server
 
 logger = logging.getLogger(__name__)
@@ -33,8 +33,9 @@ _RECORDED = "recorded-"  # starts a claim that its directory keeps, unlike those
 def check_server(plan: Plan, begun: bool) -> None:
     """Refuses a Redis that is unfit to hold the log. A run that has begun is let go on."""
     replay = plan.experiment.config.replay
-    if server := _server(plan.experiment.config):
-        doubts = server.doubts(most_bytes(plan.spec, plan.record_rows), replay.redis_durable)
+    if servers := _servers(plan.experiment.config):
+        size = most_bytes(plan.spec, plan.record_rows)
+        doubts = [doubt for each in servers for doubt in each.doubts(size, replay.redis_durable)]
     else:
         idle = "replay.redis_durable vouches for replay.redis_url, which is not set."
         doubts = [idle] if replay.redis_durable and not begun else []
@@ -57,8 +58,8 @@ def open_log(
         return loss
 
     log: Log
-    if server := _server(config):
-        log, loss = _own_redis_log(server, writer, checkpoint, vet)
+    if servers := _servers(config):
+        log, loss = _own_redis_log(servers, writer, checkpoint, vet)
     else:
         log = FileLog(writer.path.resolve() / "log", Stage(writer.lease.stage.folder.resolve()))
         loss = vet(log, log.contents())
@@ -74,7 +75,7 @@ def log_reader(config: Config, run: Path) -> LogReader:
 
 def say_how_to_free(config: Config, run: Path) -> None:
     if log := _in_redis(config, run):
-        logger.info("%s keeps the run's log, for resuming. %s", log.server, log.how_to_free)
+        logger.info("%s keeps the run's log, for resuming. %s", log, log.how_to_free)
 
 
 def discard_log(config: Config, run: Path) -> None:
@@ -84,7 +85,7 @@ def discard_log(config: Config, run: Path) -> None:
         log.discard()
 
 
-def belongs_to(log: "RedisLog", run: Path, record: Mapping[str, Any]) -> bool:
+def belongs_to(log: "RedisLogs", run: Path, record: Mapping[str, Any]) -> bool:
     """False for a copy of a run, which names the original's log until it is trained further."""
     claimant, _ = log.claimant()
     if "redis" in record:
@@ -98,30 +99,30 @@ def _place(run: Path) -> dict[str, Any]:
     return {"path": str(run.resolve()), "inode": run.stat().st_ino}
 
 
-def _server(config: Config) -> "Server | None":
+def _servers(config: Config) -> "list[Server]":
     if not config.replay.redis_url:
-        return None
+        return []
     from farreach.replay.log.redis_server import Server
 
-    password = os.environ.get(PASSWORD_VARIABLE)
-    return Server(config.replay.redis_url, password, config.supervision.redis_seconds)
+    password, patience = os.environ.get(PASSWORD_VARIABLE), config.supervision.redis_seconds
+    return [Server(url, password, patience) for url in listed(config.replay.redis_url)]
 
 
-def _in_redis(config: Config, run: Path) -> "RedisLog | None":
-    if server := _server(config):
-        from farreach.replay.log.redis_log import RedisLog
+def _in_redis(config: Config, run: Path) -> "RedisLogs | None":
+    if servers := _servers(config):
+        from farreach.replay.log.redis_logs import RedisLogs
 
-        return RedisLog(server, run_id(run))
+        return RedisLogs.on(servers, run_id(run))
     return None
 
 
 def _own_redis_log(
-    server: "Server", writer: RunWriter, checkpoint: Checkpoint | None, vet: Vet
-) -> "tuple[RedisLog, Loss]":
+    servers: "list[Server]", writer: RunWriter, checkpoint: Checkpoint | None, vet: Vet
+) -> "tuple[RedisLogs, Loss]":
     """A directory records its place and its claims. A copy lies elsewhere, or lacks a claim."""
-    from farreach.replay.log.redis_log import RedisLog
+    from farreach.replay.log.redis_logs import RedisLogs
 
-    shared, record = RedisLog(server, writer.id), manifest.read(writer.path)
+    shared, record = RedisLogs.on(servers, writer.id), manifest.read(writer.path)
     claimant, generation = shared.claimant()
     if "redis" in record:
         latest = claimant in (None, *record["redis"]["claims"])
@@ -138,7 +139,7 @@ def _own_redis_log(
         known = set(checkpoint.logged if checkpoint else ())
         contents = Contents([entry for entry in contents.entries if entry.ticket in known], -1)
     loss = vet(shared, contents)
-    log = RedisLog(server, uuid.uuid4().hex).claim(token, writer.lease.generation)
+    log = RedisLogs.on(servers, uuid.uuid4().hex).claim(token, writer.lease.generation)
     try:
         _copy(shared, contents, log)
         writer.amend(id=log.run_id, redis=place | {"claims": [token]})
@@ -162,7 +163,7 @@ def _is_original(record: Mapping[str, Any], place: Mapping[str, Any]) -> bool:
     return bool(was["inode"] == place["inode"] and (was["path"] == place["path"] or vacated))
 
 
-def _copy(source: "RedisLog", contents: Contents, target: "RedisLog") -> None:
+def _copy(source: "RedisLogs", contents: Contents, target: "RedisLogs") -> None:
     for entry in contents.entries:
         if record := source.read(entry):  # the original may be training, and trimming
             target.append(entry, record)

@@ -9,11 +9,11 @@ from typing import Any
 
 from farreach.config.stored import Stored
 from farreach.core.errors import InputError
-from farreach.core.redis_url import PASSWORD_VARIABLE
+from farreach.core.redis_url import PASSWORD_VARIABLE, listed
 from farreach.deploy.training.durable_log import belongs_to
 from farreach.replay.log.file_log import log_files
 from farreach.replay.log.records import LogError
-from farreach.replay.log.redis_log import RedisLog
+from farreach.replay.log.redis_logs import RedisLogs
 from farreach.replay.log.redis_server import Server
 from farreach.rundir import checkpoints, finished
 from farreach.rundir.lease import Lease
@@ -28,14 +28,14 @@ class Spare:
 
     files: list[Path] = field(default_factory=list)
     sizes: dict[str, int] = field(default_factory=dict)  # in bytes, by what they hold
-    redis: RedisLog | None = None
+    redis: RedisLogs | None = None
     note: str | None = None  # why a log in Redis stays
     failed: bool = False  # its Redis did not answer
 
 
 class Cleaner:
     def __init__(self) -> None:
-        self._away: dict[str, str] = {}  # so that many runs wait for one Redis once
+        self._away: dict[tuple[str, ...], str] = {}  # so that many runs wait for one Redis once
 
     def survey(self, path: Path) -> Spare:
         """Changes nothing. Refuses a run that would not open with its final weights alone."""
@@ -50,8 +50,8 @@ class Cleaner:
             if files := [file for file in files if not file.parent.is_symlink()]:
                 spare.files += files
                 spare.sizes[name] = sum(file.lstat().st_size for file in files)
-        if url := stored.values.get("replay.redis_url"):
-            self._survey_redis(spare, url, path, stored.manifest)
+        if urls := tuple(listed(stored.values.get("replay.redis_url"))):
+            self._survey_redis(spare, urls, path, stored.manifest)
         return spare
 
     def clean(self, path: Path) -> Spare:
@@ -70,15 +70,18 @@ class Cleaner:
             lease.release()
         return spare
 
-    def _survey_redis(self, spare: Spare, url: str, path: Path, about: Mapping[str, Any]) -> None:
-        log = RedisLog(Server(url, os.environ.get(PASSWORD_VARIABLE), REDIS_SECONDS), about["id"])
+    def _survey_redis(
+        self, spare: Spare, urls: tuple[str, ...], path: Path, about: Mapping[str, Any]
+    ) -> None:
+        password = os.environ.get(PASSWORD_VARIABLE)
+        log = RedisLogs.on([Server(url, password, REDIS_SECONDS) for url in urls], about["id"])
         try:
-            if url not in self._away and (size := log.size()):
+            if urls not in self._away and (size := log.size()):
                 if belongs_to(log, path, about):
                     spare.redis, spare.sizes["log in Redis"] = log, size
                 else:
                     spare.note = f"It is a copy, so the log in Redis stays. {log.how_to_free}"
         except LogError as error:
-            self._away[url] = str(error)
-        if url in self._away:
-            spare.note, spare.failed = f"Its log in Redis stays. {self._away[url]}", True
+            self._away[urls] = str(error)
+        if urls in self._away:
+            spare.note, spare.failed = f"Its log in Redis stays. {self._away[urls]}", True

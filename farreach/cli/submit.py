@@ -23,7 +23,7 @@ from farreach.cli.cluster_flags import (
 )
 from farreach.cli.jobs import outcome, require_success, show
 from farreach.core.errors import InputError
-from farreach.core.redis_url import PASSWORD_VARIABLE, without_password
+from farreach.core.redis_url import PASSWORD_VARIABLE, listed, without_password
 from farreach.deploy.jobs.cluster import Cluster
 
 if TYPE_CHECKING:
@@ -189,8 +189,8 @@ def _mention_datasets(jobs: Sequence["Job"]) -> None:
 
 
 def _mention_dropped_password(jobs: Sequence["Job"]) -> None:
-    urls = {job.experiment.config.replay.redis_url for job in jobs}
-    if any(url and url != without_password(url) for url in urls):
+    urls = {url for job in jobs for url in listed(job.experiment.config.replay.redis_url)}
+    if any(url != without_password(url) for url in urls):
         print(
             "The password in replay.redis_url is not sent. The job takes it from the head's "
             f"{PASSWORD_VARIABLE}. On Kubernetes, set that with --patch for a Redis of your own.",

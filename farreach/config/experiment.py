@@ -13,7 +13,7 @@ from farreach.config.schema import Config
 from farreach.config.task_choice import TaskChoice
 from farreach.core.errors import InputError
 from farreach.core.interface.reading import Interface
-from farreach.core.redis_url import without_password
+from farreach.core.redis_url import without_passwords
 from farreach.core.task import Task
 
 if TYPE_CHECKING:
@@ -120,8 +120,7 @@ class Experiment:
         task = {"name": keys.pop("task_name"), **keys.pop("task")}
         task |= self.dataset.document() if self.dataset else {}
         agent = keys.pop("agent")
-        if self.config.replay.redis_url:
-            keys["replay"]["redis_url"] = without_password(self.config.replay.redis_url)
+        keys["replay"]["redis_url"] = without_passwords(self.config.replay.redis_url)
         return {"format": FORMAT, **keys, "task": task, "agent": agent}
 
     def files(self) -> dict[str, bytes]:

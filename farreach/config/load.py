@@ -16,7 +16,7 @@ from farreach.config.schema import Config
 from farreach.config.task_choice import TaskChoice
 from farreach.config.upgrade import upgraded
 from farreach.core.errors import InputError, has_url_with_secret
-from farreach.core.redis_url import without_password
+from farreach.core.redis_url import without_passwords
 from farreach.core.user_code import split
 from farreach.registry import METHODS, PRESETS
 from farreach.rundir.checkpoints import stored_spec
@@ -74,8 +74,7 @@ def load_experiment(
     config = _validate(values | {"method": method.name}, task, method)
     config = replace(config, task_name=task.kept(found))
     yaml_text.require_storable(config)
-    if config.replay.redis_url:
-        without_password(config.replay.redis_url)  # refuses a malformed one
+    without_passwords(config.replay.redis_url)  # refuses a malformed one
 
     def folder_of(key: str) -> Path:
         return next((at for given, at in folders.items() if keys.within(key, [given])), Path())

@@ -68,9 +68,10 @@ class Replay:
     capacity: int = option(
         500_000, "Rows in all shards together; an episode takes its steps plus two.", ge=1
     )
-    redis_url: str | None = option(
+    redis_url: str | tuple[str, ...] | None = option(
         None,
-        "Keep the durable log in Redis and not in files. The password may come from "
+        "Keep the durable log in Redis and not in files: one server, or several as `[URL,URL]`. "
+        "The password may come from "
         "`FARREACH_REDIS_PASSWORD`; one in the URL is never written down.",
     )
     redis_durable: bool = option(

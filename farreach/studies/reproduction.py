@@ -15,7 +15,7 @@ from farreach.config.experiment import Experiment
 from farreach.config.load import load_experiment
 from farreach.config.stored import Stored
 from farreach.core.errors import InputError
-from farreach.core.redis_url import without_password
+from farreach.core.redis_url import without_passwords
 from farreach.core.staging import Stage
 from farreach.core.threads import torch_threads
 from farreach.registry import STUDIES
@@ -146,7 +146,7 @@ class Reproduction:
     def _changed(self) -> dict[str, Any]:
         changed = keys.flatten(self._overrides)
         if url := changed.get("replay.redis_url"):
-            changed["replay.redis_url"] = without_password(url)
+            changed["replay.redis_url"] = without_passwords(url)
         return changed
 
     def _notices(self, missing: Sequence[Mapping[str, Any]]) -> list[str]:

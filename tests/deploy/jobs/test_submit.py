@@ -257,3 +257,9 @@ def test_another_image_is_another_job_in_another_directory(farreach, tmp_path):
 
     assert command("a:1") == command("a:1", "{name: sidecar, image: b}")
     assert len({command("a:1"), command("a:2"), command("a:1", "{name: ray, image: b}")}) == 3
+
+
+def test_the_namespaces_password_goes_to_no_list_with_another_server(dry_run):
+    ray_job, _ = dry_run("point-maze", "replay.redis_url=[redis://farreach-redis,redis://mine]")
+    variables = templates(ray_job)["head"]["spec"]["containers"][0]["env"]
+    assert "FARREACH_REDIS_PASSWORD" not in [each["name"] for each in variables]

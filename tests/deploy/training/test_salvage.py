@@ -269,3 +269,24 @@ def test_wherever_the_disk_fills_the_error_is_clear_and_the_run_can_be_finished(
         assert [path.name for path in (run / "earlier").iterdir()] == ["5"]
         assert checkpoints.require_newest(run / "earlier/5").learner.updates == 5
     assert 20 < writes < 96
+
+
+@pytest.mark.slow
+def test_a_run_on_two_servers_keeps_no_password_and_misses_one_that_is_left_out(
+    tmp_path, monkeypatch, start_redis, no_report
+):
+    urls = [start_redis("--requirepass", "planted").url for _ in "ab"]
+    secret = [url.replace("//", "//:planted@") for url in urls]
+    run = tmp_path / "run"
+    stop_at(monkeypatch, 20, "point-maze", ROOMY | {"replay.redis_url": secret}, run)
+    assert "planted" not in (run / "config.yaml").read_text()
+    monkeypatch.setenv("FARREACH_REDIS_PASSWORD", "planted")
+    for value, said in (
+        (urls[0], "has lost 3 rollouts with 240 steps (missing: 1, 3, 5)"),
+        (",".join(urls), "in brackets"),
+        (f"[{urls[0]},{secret[0]}]", "twice"),
+    ):
+        status, _, refusal = command("resume", run, f"replay.redis_url={value}")
+        assert (status, said in refusal, "planted" in refusal) == (2, True, False), refusal
+    assert command("resume", run, f"replay.redis_url=[{urls[1]},{urls[0]}]")[0] == 0
+    assert (losses(run), Run(run).evaluation["updates"]) == ([], 40)

@@ -12,6 +12,7 @@ from farreach.core.errors import InputError
 from farreach.deploy.runtimes.private_ray import free_port
 from farreach.replay.log.records import LogError
 from farreach.replay.log.redis_log import RedisLog
+from farreach.replay.log.redis_logs import RedisLogs
 from farreach.replay.log.redis_server import Server
 from farreach.replay.shard import Shard
 from tests.rollouts import SPEC, file_log, labelled
@@ -21,10 +22,13 @@ def claim(server, run, generation):
     return RedisLog(server, run).claim(uuid.uuid4().hex, generation)
 
 
-@pytest.fixture(params=["files", "redis"])
+@pytest.fixture(params=["files", "redis", "two redis"])
 def log(request, tmp_path):
     if request.param == "files":
         return file_log(tmp_path)
+    if request.param == "two redis":
+        start = request.getfixturevalue("start_redis")
+        return RedisLogs.on([Server(start().url, None, 5) for _ in "ab"], "run").claim("token", 1)
     return claim(Server(request.getfixturevalue("start_redis")().url, None, 5), "run", 1)
 
 
@@ -109,6 +113,22 @@ def test_runs_share_a_redis_without_meeting_and_a_new_driver_shuts_out_the_old(s
         with pytest.raises(LogError, match="taken its place"):
             stale()
     assert tickets(second) == [0]
+
+
+def test_servers_share_out_a_log_and_may_be_added_and_reordered(start_redis):
+    servers = [Server(start_redis().url, None, 5) for _ in range(3)]
+    shard = Shard(SPEC, 40, RedisLogs.on(servers[:2], "run").claim("first", 1).admit(0, 0))
+    for ticket in range(4):
+        shard.insert(labelled(ticket, [8]))
+    assert [tickets(RedisLog(server, "run")) for server in servers] == [[0, 2], [1, 3], []]
+    log = RedisLogs.on(servers[::-1], "run")
+    assert log.claimant() == ("first", 1)
+    shard = Shard(SPEC, 40, log.claim("second", 2).admit(0, 0))
+    assert shard.level().transitions == 32
+    for ticket in range(4, 7):
+        shard.insert(labelled(ticket, [8]))
+    assert [tickets(RedisLog(server, "run")) for server in servers] == [[5], [3, 4], [6]]
+    assert log.contents().trimmed == 2
 
 
 @pytest.mark.slow
