@@ -63,7 +63,8 @@ class Pacer:
         remembered = EVICTIONS_REMEMBERED * self._config.replay.shards // 2
         most = remembered // max(1, status.actors)
         self.tickets = max(1, min(math.ceil(reading.rollout_rate / CALLS_A_SECOND), most))
-        count, limit = status.actors, "fixed"
+        count = status.actors
+        limit: str | None = "fixed"
         if self._auto:
             start = self._supervisor.start_seconds["actor"]
             wanted = self._auto.decide(reading, status.tally.env_steps, start, self._read_at)

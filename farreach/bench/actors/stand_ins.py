@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import ray
 
 from farreach.config.load import load_experiment
@@ -71,10 +72,12 @@ class _Seats:
 class _Runtime(RayRuntime):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan_demands(plan, gpus=False), patience=10, private=True)
-        episodes, seats = plan.experiment.config.actors.simulations, ray.remote(_Seats)
-        self._seats: Any = seats.options(max_concurrency=10**5).remote(
-            Learner(plan.recipe).snapshot(), episodes, plan.rollout_steps
-        )
+        # As large as real weights, but one array, which the one process unpacks sooner.
+        size = sum(each.nbytes for each in Learner(plan.recipe).snapshot().weights.values())
+        snapshot = Snapshot(0, {"weights": np.zeros(size, np.uint8)})
+        seats: Any = ray.remote(_Seats).options(max_concurrency=10**4)
+        episodes = plan.experiment.config.actors.simulations
+        self._seats = seats.remote(snapshot, episodes, plan.rollout_steps)
         ray.get(self._seats.ping.remote())
 
     def launch(self, name: str, incarnation: int, demand: Demand) -> Handle:

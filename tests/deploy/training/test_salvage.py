@@ -289,4 +289,4 @@ def test_a_run_on_two_servers_keeps_no_password_and_misses_one_that_is_left_out(
         status, _, refusal = command("resume", run, f"replay.redis_url={value}")
         assert (status, said in refusal, "planted" in refusal) == (2, True, False), refusal
     assert command("resume", run, f"replay.redis_url=[{urls[1]},{urls[0]}]")[0] == 0
-    assert (losses(run), Run(run).evaluation["updates"]) == ([], 40)
+    assert (losses(run), farreach.Run(run).evaluation["updates"]) == ([], 40)
