@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 
 from farreach.actors.evaluation import Steering, at_random, require_finite, select
+from farreach.actors.roaming import Roamer
 from farreach.core.policy import Collection, Policy, Snapshot
 from farreach.core.rollout import Grant, Rollout, joined
 from farreach.core.streams import draw_seed, stream
-from farreach.core.task import Array, Pairs, Simulation, Task, View
+from farreach.core.task import Array, Pairs, Roaming, Simulation, Task, View
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,9 @@ class Actor:
         self._exploring = exploring
         self._instances: dict[int, Simulation] = {}  # one for each domain
         self._snapshot = Snapshot(0, {})
+        self._roamer: Roamer | None = None
+        if isinstance(task, Roaming) and task.origin is not None:
+            self._roamer = Roamer(task, task.origin, task.scoring.edges[1], simulations)
 
     def load(self, snapshot: Snapshot) -> None:
         self._policy.load(snapshot.weights)
@@ -54,7 +58,9 @@ class Actor:
     def collect(self, grant: Grant) -> tuple[Rollout | None, int]:
         """The sound episodes, if any, and how many were dropped because their physics diverged."""
         rng = stream(self._seed, "rollout", grant.ticket)
-        pairs, reset_seed = self._task.training_pairs(rng, self._count), draw_seed(rng)
+        roamer = self._roamer
+        pairs = roamer.pairs(rng) if roamer else self._task.training_pairs(rng, self._count)
+        reset_seed = draw_seed(rng)
         size = self._task.scoring.batch or self._count
         batches = (select(pairs, slice(at, at + size)) for at in range(0, self._count, size))
         made = [self._assemble(grant, self._traces(grant, at, reset_seed, rng)) for at in batches]
@@ -75,7 +81,8 @@ class Actor:
         traces: list[_Trace] = []
         for domain in grant.domains:
             with self._simulation(len(pairs), domain) as simulation:
-                start = simulation.reset(pairs, reset_seed)
+                begin = partial(self._roamer.begin, simulation) if self._roamer else simulation.reset
+                start = begin(pairs, reset_seed)
                 goals = self._goals(simulation, start, domain, rng)
                 if traces:
                     script = iter(traces[0].action.swapaxes(0, 1))
@@ -89,6 +96,9 @@ class Actor:
                     steering = partial(self._policy.towards, rng=rng)
                     trace = self._run(simulation, start, goals, steering)
                 traces.append(trace)
+        if self._roamer:
+            paths = trace.observation if trace.achieved is None else trace.achieved
+            self._roamer.note(paths, (trace.terminated | trace.unstable).any(axis=1))
         return traces
 
     def close(self) -> None:

@@ -35,6 +35,8 @@ TASKS = {
     "ant-maze": Entry(
         "farreach.envs.locomotion.task:AntMaze", "the same body in a maze of 4 m cells"
     ),
+    "scene-legs": Entry("farreach.envs.legs.task:SceneLegs", "a robot with legs, from task.mjcf"),
+    "gym-legs": Entry("farreach.envs.legs.gym_task:GymLegs", "a body with legs, from task.gym_id"),
     "reach": Entry("farreach.envs.arm.task:Reach", "an arm brings its hand to a pictured place"),
     "door": Entry("farreach.envs.arm.task:Door", "an arm hooks a door open to a pictured angle"),
     "push": Entry("farreach.envs.arm.task:Push", "an arm pushes a puck to a pictured place"),

@@ -18,7 +18,7 @@ from farreach.config.experiment import Experiment
 from farreach.config.schema import Actors, Metrics, Ray
 from farreach.core.errors import InputError
 from farreach.core.streams import stream
-from farreach.core.task import STEADYING, Array, DomainLabel, Drifting, Task
+from farreach.core.task import STEADYING, Array, DomainLabel, Drifting, Explaining, Task
 from farreach.deploy.training.driver import drive
 from farreach.deploy.training.plan import Plan, make_plan
 from farreach.rundir.destination import destination
@@ -62,6 +62,8 @@ def _inspect(task: Task, out: str | PathLike[str] | None, seed: int) -> Iterator
         f"{spec.goal_shape or spec.observation_shape}. An action is {actions}, "
         f"and an episode has up to {spec.episode_steps} steps."
     )
+    if isinstance(task, Explaining):
+        yield from task.findings()
     if isinstance(task, Drifting):
         for name, drift in list(task.drift().items())[1:]:
             yield (

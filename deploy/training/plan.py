@@ -12,7 +12,7 @@ import torch
 from farreach.actors.contact import moves_by_contact
 from farreach.actors.soundness import require_sound
 from farreach.config.experiment import Experiment
-from farreach.config.origin import in_its_units, origin_of, require_compatible
+from farreach.config.origin import borrowed_gait, in_its_units, origin_of, require_compatible
 from farreach.config.stored import interface_of
 from farreach.core.errors import InputError
 from farreach.core.policy import Collection
@@ -123,6 +123,9 @@ def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:
             whole = not any(part.startswith("policy.") for part in found.unfit)
             recipe = replace(recipe, start=found.tensors, trained=whole)
             plan = replace(plan, recipe=recipe, transfer=found)
+        if getattr(config.agent, "controller_from", None):
+            gait = borrowed_gait(experiment, recipe.build(Group(), torch.Generator()).state_dict())
+            plan = replace(plan, recipe=replace(recipe, start={**recipe.start, **gait}))
     # Room for two rollouts of every domain, so that a full ring can still fill any request.
     least = 2 * spec.domains * config.actors.simulations * (spec.episode_steps + 2)
     if not experiment.offline and plan.shard_rows < least:

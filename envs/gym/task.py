@@ -18,7 +18,7 @@ from farreach.envs.gym import contract, mazes
 from farreach.envs.gym.config import GymConfig, GymDomain
 from farreach.envs.gym.contract import Goal, Reader, Sight
 from farreach.envs.gym.instances import Stock
-from farreach.envs.gym.loading import blamed, distance_function, maker
+from farreach.envs.gym.loading import Distance, blamed, distance_function, maker
 from farreach.envs.gym.measuring import measure
 from farreach.envs.gym.simulation import GymSimulation, Rules
 from farreach.envs.gym.starts import NEAR_SURVEY, Starts, edges_beyond, natural_edges
@@ -65,7 +65,7 @@ class GymTask:
         options = config.reset_options or ({},)
         with blamed(self._name, "failed in its first episodes"):
             actions, self._limit, reader = self._outline(0)
-            interface = interface or measure(self._name, self._stocks[0], options, actions)
+            interface = interface or self._read_as(measure(self._name, self._stocks[0], options, actions))
             if interface.heavy:
                 _in_use.update(zip(sources, self._stocks, strict=True))
             if interface.observation and interface.goal:
@@ -176,6 +176,18 @@ class GymTask:
             if starts.shape[1] < 2 or mazes.in_walls(maze, starts).any():
                 return np.zeros(len(goals), bool)
             return mazes.in_walls(maze, goals)
+
+    def _read_as(self, measured: Interface) -> Interface:
+        return measured
+
+    def _measure_by(self, distance: Distance, words: str) -> None:
+        """Takes another distance between goals, and so other bins."""
+        self._rules = replace(self._rules, distance=distance)
+        self._starts = replace(self._starts, rules=self._rules)
+        self._survey = self._in_turn(stream(0, "survey"), len(self._survey), math.inf)
+        assert self.scoring.terms
+        terms = Terms(distance=words, success=self.scoring.terms["success"])
+        self.scoring = replace(self.scoring, edges=self._edges(), terms=terms)
 
     def _outline(self, domain: int) -> tuple[TaskSpec, int, Reader]:
         """A spec of the actions alone, the time limit, and a reader that changes nothing."""

@@ -4,9 +4,9 @@ import os
 
 from farreach.core.task import Array, Pairs, View
 from farreach.envs.gym_env import GoalEnv, Info
+from farreach.envs.locomotion.ground import MAZES
 from farreach.envs.locomotion.task import (
     LEAST_RADIUS,
-    MAZES,
     AntConfig,
     AntMaze,
     AntMazeConfig,

@@ -1,4 +1,4 @@
-"""Gymnasium's Ant among walls, many times over. docs/methods/ant.md lists what differs from it."""
+"""Gymnasium's Ant, many times over. docs/methods/ant.md lists what differs from it."""
 
 import math
 from importlib.resources import files
@@ -6,7 +6,6 @@ from importlib.resources import files
 import mujoco
 import numpy as np
 from mujoco.batch import Batch
-from scipy.ndimage import binary_dilation
 
 from farreach.core.task import Array, Pairs, View
 from farreach.envs.divergence import GuardedBatch, diverged
@@ -16,13 +15,11 @@ STEP_SECONDS = 0.05
 HEIGHTS = (0.2, 1.0)  # m; a torso outside these has fallen, or leapt
 SUBSTEPS = 2
 _GEAR = 50.0  # N m at full action
-_WALL_HEIGHT = 2.0  # m
 _STANDING = np.array([0.55, 1, 0, 0, 0, 0, 1, 0, 1, 0, 1, 0, 1])  # qpos after x and y
 _JOINT_NOISE, _SPEED_NOISE = 0.1, 0.1  # at a reset: rad either way, and a standard deviation
 
 
-def describe(walls: Array) -> mujoco.MjSpec:
-    """`walls` marks the cells of a fenced plan, so the centre of its cell (1, 1) is the origin."""
+def describe() -> mujoco.MjSpec:
     spec = mujoco.MjSpec.from_string(
         (files("gymnasium") / "envs/mujoco/assets/ant.xml").read_text()
     )
@@ -34,16 +31,6 @@ def describe(walls: Array) -> mujoco.MjSpec:
     for name in ("ankle_2", "ankle_3"):  # the same hinges, counted the way the other two are
         ankle = spec.joint(name)
         ankle.axis, ankle.range = -ankle.axis, -ankle.range[::-1]
-    exposed = walls & binary_dilation(~walls, np.ones((3, 3)))
-    changes = np.diff(exposed.astype(int), axis=1, prepend=0, append=0)
-    ends = np.argwhere(changes == -1)[:, 1]
-    for (row, first), end in zip(np.argwhere(changes == 1), ends, strict=True):
-        spec.worldbody.add_geom(
-            type=mujoco.mjtGeom.mjGEOM_BOX,
-            pos=(CELL * (first + end - 3) / 2, CELL * (row - 1), _WALL_HEIGHT / 2),
-            size=(CELL * (end - first) / 2, CELL / 2, _WALL_HEIGHT / 2),
-            conaffinity=1,
-        )
     return spec
 
 
@@ -81,6 +68,12 @@ class AntSimulation:
         self._velocity[:] = speeds.normal(0, _SPEED_NOISE, self._velocity.shape)
         self._goals[:] = pairs.goal
         self._fallen[:] = self._unstable[:] = self._resting[:] = False
+        return self._view()
+
+    def go_on(self, pairs: Pairs, seed: int, going: Array) -> View:
+        pose, velocity = self._pose[going], self._velocity[going]
+        self.reset(pairs, seed)
+        self._pose[going], self._velocity[going] = pose, velocity
         return self._view()
 
     def desired(self) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -13,12 +14,19 @@ from farreach.envs.maze.physics import MazeSimulation, build_model
 from farreach.envs.maze.text import BUILT_IN, FLOOR, parse_maze
 
 GOAL_RADIUS = 0.4  # m
-_JITTER = 0.25  # m from a cell's centre on each axis, which keeps the ball clear of the walls
+JITTER = 0.25  # m from a cell's centre on each axis, which keeps the ball clear of the walls
 _BIN_PAIRS = 10  # a far bin needs this many ordered pairs of cells
+_DRAWS = 100  # of a goal near a given start, the last of which stands
+
+Resets = Literal["anywhere", "origin"]
+RESETS = (
+    "Where training episodes begin. With `origin`, each goes on where the last one ended, and only "
+    "the first, or one after a failure, begins in the maze's first floor cell."
+)
 
 
 @dataclass(frozen=True)
-class PointMazeConfig:
+class MazeConfig:
     maze: str = file_option(
         "corridors", f"A text file, or one of {', '.join(BUILT_IN)}.", built_in=BUILT_IN
     )
@@ -28,10 +36,16 @@ class PointMazeConfig:
     episode_steps: int = option(40, "Steps in a training episode.", ge=1, le=10_000)
 
 
+@dataclass(frozen=True)
+class PointMazeConfig(MazeConfig):
+    resets: Resets = option("anywhere", RESETS)
+
+
 class PointMaze:
     """Positions are (x, y) in metres: x is the column and y the row, with cell centres whole."""
 
     Config = PointMazeConfig
+    jitter = JITTER
 
     def __init__(self, config: PointMazeConfig, inputs: Mapping[str, bytes]) -> None:
         name = config.maze
@@ -43,6 +57,8 @@ class PointMaze:
         self._table = self._paths.lengths(self._cells[:, None], self._cells[None])
         self._nearest = KDTree(self._cells)
         self._radius = config.train_radius
+        self.first_cell: Array = self._cells[0].astype(float)
+        self.origin = self.first_cell if config.resets == "origin" else None
         edges = [0.0, float(self._radius)]
         while self.reaches_beyond(edges[-1]):
             edges.append(2 * edges[-1])
@@ -92,6 +108,17 @@ class PointMaze:
         # A cell in a corridor has few near goals, yet should be a start as often as one in a hall.
         return self._draw(rng, count, near / near.sum(axis=1, keepdims=True), 0.0, self._radius)
 
+    def pairs_from(self, rng: np.random.Generator, starts: Array) -> Pairs:
+        near = self._cell_pairs(0.0, self._radius)[self._nearest.query(starts)[1]]
+        goals, rows = np.empty(starts.shape), np.arange(len(starts))
+        for _ in range(_DRAWS):
+            cells = self._cells[(near[rows] * rng.random(near[rows].shape)).argmax(axis=1)]
+            goals[rows] = cells + rng.uniform(-self.jitter, self.jitter, cells.shape)
+            distance = self.true_distance(starts[rows], goals[rows])
+            if not len(rows := rows[(distance <= GOAL_RADIUS) | (distance > self._radius)]):
+                break
+        return self.pairs(starts, goals)
+
     def evaluation_pairs(
         self, rng: np.random.Generator, count: int, low: float, high: float
     ) -> Pairs:
@@ -99,7 +126,7 @@ class PointMaze:
 
     def _cell_pairs(self, low: float, high: float) -> Array:
         """Marks the pairs of cells that may hold a start and a goal this far apart."""
-        slack = 2 * np.hypot(_JITTER, _JITTER)
+        slack = 2 * np.hypot(JITTER, JITTER)
         possible: Array = (self._table > low - slack) & (self._table <= high + slack)
         return possible
 
@@ -111,7 +138,7 @@ class PointMaze:
         while len(found) < count:
             chosen = rng.choice(weights.size, size=2 * count, p=chances)
             cells = self._cells[np.stack(np.unravel_index(chosen, weights.shape), axis=1)]
-            ends = cells + rng.uniform(-_JITTER, _JITTER, cells.shape)
+            ends = cells + rng.uniform(-self.jitter, self.jitter, cells.shape)
             distance = self.true_distance(ends[:, 0], ends[:, 1])
             apart = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1) > GOAL_RADIUS
             found = np.concatenate([found, ends[apart & (distance > low) & (distance <= high)]])

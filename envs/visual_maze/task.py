@@ -8,7 +8,7 @@ import numpy as np
 
 from farreach.core.options import file_option, option
 from farreach.core.task import Array, DomainLabel, Pairs
-from farreach.envs.maze.task import PointMaze, PointMazeConfig
+from farreach.envs.maze.task import MazeConfig, PointMaze, PointMazeConfig
 from farreach.envs.maze.text import BUILT_IN
 from farreach.envs.visual_maze.drawn import draw_scenery
 from farreach.envs.visual_maze.held_out import UNSEEN, VALIDATION
@@ -24,7 +24,7 @@ LABELS = (
 
 
 @dataclass(frozen=True)
-class VisualMazeConfig(PointMazeConfig):
+class VisualMazeConfig(MazeConfig):
     maze: str = file_option(
         "hedges", f"A text file, or one of {', '.join(BUILT_IN)}.", built_in=BUILT_IN
     )
@@ -41,7 +41,8 @@ class VisualMaze:
 
     def __init__(self, config: VisualMazeConfig, inputs: Mapping[str, bytes]) -> None:
         self._config = config
-        self.maze = PointMaze(config, inputs)
+        plain = PointMazeConfig(config.maze, config.train_radius, config.episode_steps)
+        self.maze = PointMaze(plain, inputs)
         self.overhead = Overhead(self.maze.floor_plan())
         self._stage = cache(self._build_stage)
         self.spec = replace(

@@ -11,7 +11,7 @@ from farreach.config import inputs, keys, yaml_text
 from farreach.config.dataset import DatasetKeys, named_dataset
 from farreach.config.experiment import FORMAT, Experiment
 from farreach.config.method_choice import MethodChoice
-from farreach.config.origin import pack_weights
+from farreach.config.origin import GAIT_KEY, pack_weights
 from farreach.config.schema import Config
 from farreach.config.task_choice import TaskChoice
 from farreach.config.upgrade import upgraded
@@ -85,7 +85,11 @@ def load_experiment(
         config = replace(config, metrics=replace(config.metrics, logger=logger))
     if config.init_from:
         origin = folder_of("init_from") / Path(config.init_from).expanduser()
-        config = replace(config, init_from=inputs.keep(*pack_weights(origin), found))
+        config = replace(config, init_from=inputs.keep(*pack_weights(origin, "init_from"), found))
+    if run := getattr(config.agent, "controller_from", None):
+        packed = pack_weights(folder_of(GAIT_KEY) / Path(run).expanduser(), GAIT_KEY)
+        agent = replace(config.agent, controller_from=inputs.keep(*packed, found))
+        config = replace(config, agent=agent)
     dataset = named_dataset(keys.validate(DatasetKeys, data, "task."), folder_of("task.dataset"))
     return Experiment(config, found, dataset, given, typed)
 

@@ -1,4 +1,4 @@
-"""`init_from`: another run's weights, kept as an input file so that they travel with a config."""
+"""`init_from` and `agent.controller_from`: another run's weights, kept as an input file."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,7 @@ from farreach.config.upgrade import upgraded_agent
 from farreach.core.errors import InputError
 from farreach.core.interface.reading import Interface, Reading
 from farreach.core.policy import LearnerState
-from farreach.core.task import TaskSpec
+from farreach.core.task import Array, TaskSpec
 from farreach.rundir import checkpoints, finished
 from farreach.rundir.checkpoints import Checkpoint
 from farreach.rundir.run import Run
@@ -21,11 +21,14 @@ from farreach.rundir.run import Run
 if TYPE_CHECKING:  # it needs torch
     from farreach.learners.base.transfer import Transfer
 
+GAIT_KEY = "agent.controller_from"
+_GAIT = "policy.controller.low_level."
 
-def pack_weights(path: Path) -> tuple[str, bytes]:
+
+def pack_weights(path: Path, key: str) -> tuple[str, bytes]:
     """Of a run directory, or of one checkpoint. None of that run's code is run."""
     if not path.is_dir():
-        content = inputs.read_file(path, "init_from")
+        content = inputs.read_file(path, key)
         checkpoints.decode(content, path)
         return path.name, content
     from farreach.learners.base.transfer import without_optimisers
@@ -38,7 +41,7 @@ def pack_weights(path: Path) -> tuple[str, bytes]:
     bare = replace(source, agent=agent, learner=weights, tally={}, logged=[], logged_steps=())
     if len(content := checkpoints.encode(bare)) > inputs.MAX_BYTES:
         raise InputError(
-            f"init_from takes {inputs.MAX_BYTES >> 20} MiB of weights, and {path} has more."
+            f"{key} takes {inputs.MAX_BYTES >> 20} MiB of weights, and {path} has more."
         )
     return f"{path.resolve().name}.safetensors", content
 
@@ -46,6 +49,29 @@ def pack_weights(path: Path) -> tuple[str, bytes]:
 def origin_of(experiment: Experiment) -> Checkpoint | None:
     name = experiment.config.init_from
     return checkpoints.decode(experiment.inputs[name], Path(name)) if name else None
+
+
+def borrowed_gait(experiment: Experiment, own: Mapping[str, Any]) -> dict[str, Array]:
+    """The tensors that `agent.controller_from` gives to a method that has `own`."""
+    name = experiment.config.agent.controller_from
+    assert experiment.facts
+    origin, run = checkpoints.decode(experiment.inputs[name], Path(name)), Path(name).stem
+    gait = {key: at for key, at in origin.learner.tensors.items() if key.startswith(_GAIT)}
+    here, there = experiment.facts.spec.body, origin.spec.body
+    if not (gait and here and there) or origin.agent.get("controller") != "heading":
+        raise InputError(f"{GAIT_KEY}: {run} has no gait. Give a run of cqm's controller heading.")
+    if unlike := here.unlike(there):
+        raise InputError(
+            f"{GAIT_KEY}: the body of {run} differs from this one in its {' and '.join(unlike)}, "
+            "so its gait would not fit. Give a run with the same body and the same keys for it."
+        )
+    shapes = {key: tuple(at.shape) for key, at in own.items() if key.startswith(_GAIT)}
+    if shapes != {key: at.shape for key, at in gait.items()}:
+        raise InputError(
+            f"{GAIT_KEY}: the low-level policy of {run} has other layers. Set "
+            f"agent.low_level_hidden to {json.dumps(origin.agent.get('low_level_hidden'))}."
+        )
+    return gait
 
 
 def in_its_units(spec: TaskSpec, origin: TaskSpec) -> Interface | None:

@@ -35,7 +35,7 @@ SHAPING = (
 )
 BEHIND_RESULT = (*SHAPING, "evaluation")
 # A run without one of these may have no such key.
-OPTIONAL = ("task.kwargs", "task.dataset", "task.online", "init_from")
+OPTIONAL = ("task.kwargs", "task.dataset", "task.online", "init_from", "agent.controller_from")
 
 
 def chosen(values: Mapping[str, Any], sections: Collection[str]) -> dict[str, Any]:

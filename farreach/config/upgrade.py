@@ -26,6 +26,8 @@ _SCENE_LACKED: dict[str, Any] = {
 _TASK_LACKED: dict[str, dict[str, Any]] = {
     "scene": _SCENE_LACKED,
     "gym": {"task.train_radius": None},
+    "point-maze": {"task.resets": "anywhere"},
+    "ant-maze": {"task.resets": "anywhere"},
 }
 _CQM_HAD = (
     *("batch_size", "learning_rate", "contrast_weight", "spread_weight", "trap_weight"),
@@ -43,9 +45,10 @@ _CQM_LACKED = {
     "goal_radius": None,
     "subgoals": True,
     "rest": False,
+    "steadiness": 0.0,
 } | dict.fromkeys(
     (
-        *("pair_discount", "noise_correlation", "subgoal_steps"),
+        *("pair_discount", "noise_correlation", "subgoal_steps", "controller_from"),
         *("low_level_hidden", "low_level_learning_rate", "low_level_discount"),
     )
 )
@@ -93,7 +96,7 @@ def _controller(method: str, agent: Mapping[str, Any], spec: TaskSpec | None) ->
         return "greedy" if agent.get("quasimetric", True) else "auto"
     if spec is None:
         return "auto"
-    if spec.legs:
+    if spec.body:
         return "heading"
     by_state = len(spec.observation_shape) == 1 and spec.goal_shape is None
     return "greedy" if by_state and (spec.discrete or spec.action_size <= 4) else "subgoal"

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol, TypedDict, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from farreach.core.body import Body
 from farreach.core.interface.reading import OBSERVATION, Interface, Reading
 from farreach.core.options import from_json
 
@@ -36,10 +37,7 @@ class TaskSpec:
     domains: int = 1  # training domains
     random_walks: bool = False  # training episodes take uniform actions, whatever the method
     lattice: tuple[int, ...] | None = None  # observations are whole numbers, each below its own
-    # A body that walks has this many like legs, evenly spaced and listed anticlockwise. It is seen
-    # as MuJoCo's `qpos` and `qvel`, a free joint first, and a goal is a value of its x and y.
-    legs: int = 0
-    pace: float = 0.0  # how far such a body should walk in a step
+    body: Body | None = None  # of a task whose goals are places to walk to
     pose_size: int = 0  # coordinates that chart the body's poses smoothly, if the task knows
     # The environment's own units, where they differ. Inside a run actions are never in them.
     action_low: tuple[float, ...] = ()  # for each dimension; when `discrete`, the first choice
@@ -49,6 +47,12 @@ class TaskSpec:
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> "TaskSpec":
+        values = dict(values)
+        legs, pace = values.pop("legs", 0), values.pop("pace", 0.0)  # as 0.1.0 told of a body
+        if values.get("body"):
+            values["body"] = Body.from_json(values["body"])
+        elif legs:
+            values["body"] = Body.radial(values["action_size"], pace, legs)
         interface = Interface.from_json(values.get("interface", {}))
         return from_json(cls, {**values, "interface": interface})
 
@@ -272,6 +276,32 @@ class Resting(Protocol):
 
     def rest(self, ended: Array) -> None:
         """Until the next reset, nobody reads the rows of a view that this mask marks."""
+
+
+@runtime_checkable
+class Roaming(Protocol):
+    """A task whose training episodes may go on from one another. Its goals are its starts' kind."""
+
+    origin: Array | None  # a row of `Pairs.start`; None if they begin anywhere
+
+    def pairs_from(self, rng: np.random.Generator, starts: Array) -> Pairs:
+        """Training pairs with these starts, which are achieved goals."""
+
+
+@runtime_checkable
+class Continuing(Protocol):
+    """The simulation of a `Roaming` task, if a row of `Pairs.start` is not its whole state."""
+
+    def go_on(self, pairs: Pairs, seed: int, going: Array) -> View:
+        """`reset`, but the rows that the mask marks stay as they are, and only get new goals."""
+
+
+@runtime_checkable
+class Explaining(Protocol):
+    """A task that works things out for itself, which its user should be able to see."""
+
+    def findings(self) -> list[str]:
+        """Sentences for `train --check`."""
 
 
 @runtime_checkable

@@ -128,7 +128,7 @@ def _map(evaluator: Evaluator, maze: Maze, goal: Array, domain: int) -> Section:
     cell = maze.cell if isinstance(maze, Legged) else 1
     ends = cell * survey.positions, np.broadcast_to(goal, survey.positions.shape)
     true = maze.true_distance(*ends)
-    if not task.spec.pixels and not task.spec.legs:
+    if not task.spec.pixels and not task.spec.body:
         return map_section(survey, goal, policy.distance(*ends), true, task.scoring.unit)
     everywhere, learned = Pairs(*ends, true, np.zeros(len(true), int)), []
     for first in range(0, len(everywhere), BATCH):
@@ -137,7 +137,7 @@ def _map(evaluator: Evaluator, maze: Maze, goal: Array, domain: int) -> Section:
             seen = simulation.reset(pairs, first).observation
             learned.append(policy.distance(seen, simulation.desired()))
     section = map_section(survey, goal / cell, np.concatenate(learned), true, task.scoring.unit)
-    note = "The body is standing still." if task.spec.legs else _seen_in(evaluator, domain)
+    note = "The body is standing still." if task.spec.body else _seen_in(evaluator, domain)
     return replace(section, caption=f"{section.caption} {note}")
 
 

@@ -29,7 +29,7 @@ class CQMAgent(Agent):
         return self._coded(self.controller.locate(observations))
 
     def encode_goal(self, goals: Tensor) -> Tensor:
-        return self._coded(goals.flatten(1))
+        return self._coded(self.controller.locate_goal(goals.flatten(1)))
 
     def gap(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
         moves = self.quasimetric.between(self._split(codes)[1], self._split(goal_codes)[1])

@@ -15,6 +15,7 @@ CONTROLLER_KEYS = LOW_LEVEL_KEYS | {
     *("support_weight", "coarseness", "lookahead"),
     *("ground_weight", "subgoal_steps", "noise_correlation"),
     *("goal_radius", "subgoals", "rest"),
+    *("steadiness", "controller_from"),
 }
 """Those that not every controller reads."""
 
@@ -118,6 +119,14 @@ class CQMConfig:
     )
     subgoals: bool = option(True, "`actor`: follow the distance. Off: head straight for far goals.")
     rest: bool = option(True, "`greedy`, `heading`: stop at the goal. Off: keep full speed there.")
+    steadiness: float = option(
+        1.0, "`heading`: the cost of bouncing by one pace in a step, where a pace earns 1.", ge=0
+    )
+    controller_from: str | None = option(
+        None,
+        "`heading`: a run with the same body, whose low-level policy is taken and trained no more.",
+        pattern=".",
+    )
 
     def __post_init__(self) -> None:
         if self.batch_size % SHARE:

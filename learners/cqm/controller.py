@@ -67,6 +67,10 @@ class Controller(nn.Module, ABC):
         """States, as (batch, size): the point, and after it whatever else `act` needs."""
         return observations
 
+    def locate_goal(self, goals: Tensor) -> Tensor:
+        """The points of flat goals."""
+        return goals
+
     @abstractmethod
     def neighbours(self, points: Tensor) -> Tensor:
         """The points one move away, as (batch, choice, size)."""

@@ -1,32 +1,66 @@
 """The low-level policy of a body with legs: it walks along a heading, knowing no place or goal."""
 
 import math
+import os
 from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from farreach.core.body import Body, Relabelling, Table
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.networks.standardiser import Standardiser
 from farreach.learners.sac.agent import SoftAgent, SoftControlConfig, Transitions, sampled
 
-_FALL = -1.0  # the reward of every step from a fall on
-_HEIGHT = 8  # where the torso's height lies in a code
+T = eval("dict(" + os.environ.get("T", "") + ")")
+_FALL = T.get("fall", -1.0)  # the reward of every step from a fall on
 _RISE = 1.15  # of its usual height, above which the torso is leaping
+_FACING = 0.5  # the reward for pointing along the heading, for a body that has a front
+_JERK = T.get("jerk", 0.3)  # the cost of an action's mean squared change
+# A code holds four vectors in the plane: the heading, the velocity, the lean and the spin. Then
+# come the height, the tilt, the vertical velocity and spin, and the body's senses.
+_HEIGHT, _SENSES = 8, 12
+_MIRRORED = (1, -1, 1, -1, 1, -1, -1, 1, 1, 1, 1, -1)  # a spin is reflected the other way
+
+
+class _Relabeller(nn.Module):
+    """Applies one of several tables to each row."""
+
+    orders: Tensor
+    signs: Tensor
+
+    def __init__(self, tables: list[Table]) -> None:
+        super().__init__()
+        orders, signs = map(np.stack, zip(*tables, strict=True))
+        self.register_buffer("orders", torch.tensor(orders), persistent=False)
+        self.register_buffer("signs", torch.tensor(signs).float(), persistent=False)
+
+    def forward(self, values: Tensor, which: Tensor) -> Tensor:
+        return self.signs[which] * values.gather(1, self.orders[which])
 
 
 class LeggedPolicy(SoftAgent):
-    """A code is the body and its heading, as seen from the side that faces the heading most nearly.
+    """A code is the body and its heading, without its place and its compass direction.
 
-    The legs are alike, so what is learned for one side and one compass direction holds for all.
+    A body with like sides is seen from the one that faces the heading most nearly, so what is
+    learned for one holds for all. A mirror image is not folded away like that, since a body that
+    walks straight on would always be at the fold: half of each batch is mirrored instead.
     """
 
-    def __init__(self, config: SoftControlConfig, spec: TaskSpec) -> None:
-        (size,) = spec.observation_shape
-        super().__init__(config, spec, size - 1)
-        self._pose = (size + 1) // 2  # a quaternion has one more entry than a spin
-        self.standardiser = Standardiser(size - 1)
+    def __init__(self, config: SoftControlConfig, spec: TaskSpec, body: Body) -> None:
+        size = _SENSES + len(body.senses)
+        super().__init__(config, spec, size)
+        self.body, self.standardiser = body, Standardiser(size)
+        same = Relabelling(tuple(range(len(body.senses))), tuple(range(spec.action_size)))
+        senses, actions = zip(*map((body.turn or same).tables, range(body.sides)), strict=True)
+        places = np.array(body.senses, int)
+        self._senses = _Relabeller([(places[order], signs) for order, signs in senses])
+        self._actions = _Relabeller(list(actions))
+        (order, signs), mirrored = (body.mirror or same).tables()
+        code = np.r_[:_SENSES, _SENSES + order], np.r_[_MIRRORED, signs]
+        self._mirror_codes = _Relabeller([(np.arange(size), np.ones(size)), code])
+        self._mirror_actions = _Relabeller([actions[0], mirrored])
 
     def calibrate(self, observations: Tensor) -> None:
         body = self._sense(observations, torch.ones_like(observations[:, :2]))[0][:, 2:]
@@ -41,86 +75,106 @@ class LeggedPolicy(SoftAgent):
         """The action; `noise` is in standard deviations of the policy's own."""
         sensed, sides = self._sense(observations, headings)
         mean, log_std = self.gaussian(self.encode(sensed))
-        return self._renumber((mean + log_std.exp() * noise).tanh(), -sides)
+        actions = self.body.effort * (mean + log_std.exp() * noise).tanh()
+        return self._actions.forward(actions, (self.body.sides - sides) % self.body.sides)
 
     def walker(self) -> Callable[[Array, Array, Array], Array]:
         """`walk` for actors, on NumPy arrays of observations, the headings' angles and noise.
 
         A vector in the plane is a complex number here, which one product turns.
         """
-        network = self.actor.first()
+        network, body = self.actor.first(), self.body
         centre, spread = self.standardiser.centre.numpy(), self.standardiser.spread.numpy()
-        pose, legs, joints = self._pose, self.spec.legs, self.spec.action_size
-        wedge = 2 * math.pi / legs
-        turns = np.exp(-1j * wedge * np.arange(legs)).astype(np.complex64)
-        numbers = (np.arange(joints) + np.arange(legs)[:, None] * (joints // legs)) % joints
-        # By side, where each entry of a code lies in an observation. The first 8 are replaced.
-        plain = np.tile([0] * _HEIGHT + [2, 0, pose + 2, pose + 5], (legs, 1))
-        sources = np.hstack([plain, 7 + numbers, pose + 6 + numbers])
+        wedge = 2 * math.pi / body.sides
+        turns = np.exp(-1j * wedge * np.arange(body.sides)).astype(np.complex64)
+        in_world = np.flatnonzero([1, body.velocity_frame == "world", 0, body.spin_frame == "world"])
+        # By side, where each entry of a code lies in an observation. Those at 0 are replaced.
+        plain = [0, 0, *body.velocity[:2], 0, 0, *body.spin[:2]]
+        plain += [body.height, 0, body.velocity[2], body.spin[2]]
+        sources = np.hstack([np.tile(plain, (body.sides, 1)), self._senses.orders.numpy()])
+        signs, orders = self._senses.signs.numpy(), self._actions.orders.numpy()
+        efforts = body.effort * self._actions.signs.numpy()
 
         def walk(observations: Array, bearings: Array, noise: Array) -> Array:
             count, size = observations.shape
-            w, x, y, z = observations[:, 3:7].T
+            w, x, y, z = observations[:, body.orientation].T
             yaw = 2 * np.arctan2(z, w)
-            sides = np.rint((bearings - yaw) / wedge).astype(int) % legs
+            sides = np.rint((bearings - yaw) / wedge).astype(int) % body.sides
             rows = np.arange(count)[:, None]
             sensed = observations.take(sources[sides] + size * rows)
             planar = sensed[:, :_HEIGHT].view(np.complex64)
             planar[:, 0] = 2 * np.exp(1j * bearings)
-            sensed[:, 2:4] = observations[:, pose : pose + 2]
             planar[:, 2] = 2 * (x + 1j * y) * (z + 1j * w)
-            sensed[:, 6:8] = observations[:, pose + 3 : pose + 5]
-            planar[:, :2] *= np.exp(-1j * yaw)[:, None]
+            planar[:, in_world] *= np.exp(-1j * yaw)[:, None]
             planar *= turns[sides, None]
             sensed[:, _HEIGHT + 1] = x * x + y * y
-            outputs = network((sensed - centre) / spread)
-            actions: Array = sampled(outputs, noise).take(numbers[-sides] + joints * rows)
+            sensed[:, _SENSES:] *= signs[sides]
+            own = sampled(network((sensed - centre) / spread), noise)
+            actions: Array = efforts[-sides] * own.take(orders[-sides] + own.shape[1] * rows)
             return actions
 
         return walk
 
-    def transitions(self, steps: Mapping[str, Tensor], headings: Tensor) -> Transitions:
-        """Steps as if they had been taken along `headings`, which may be any.
-
-        The reward is `heading · move`, in paces and with the move cut to one. Falls are too rare to
-        learn from alone, so the tilts and leaps that lead to them cost something too.
-        """
+    def transitions(
+        self, steps: Mapping[str, Tensor], headings: Tensor, steadiness: float
+    ) -> Transitions:
+        """Steps as if they had been taken along `headings`, which may be any."""
         before, after = steps["observation"], steps["next_observation"]
         sensed, sides = self._sense(torch.cat([before, after]), headings.repeat(2, 1))
+        rewards = self._rewards(before, after, headings, sensed[len(before) :], steadiness)
+        actions = self._actions.forward(steps["action"] / self.body.effort, sides[: len(before)])
+        if self.body.mirror:  # rows go by twos, since the kinds of heading alternate
+            which = torch.arange(len(before), device=before.device) // 2 % 2
+            sensed = self._mirror_codes.forward(sensed, which.repeat(2))
+            actions = self._mirror_actions.forward(actions, which)
         codes, next_codes = self.encode(sensed).chunk(2)
-        moves = (after - before)[:, :2] / self.spec.pace
-        progress = (headings * moves).sum(dim=1) / moves.norm(dim=1).clamp(min=1)
-        tilt = 4 * after[:, 4:6].square().sum(dim=1)  # about the squared angle
-        leap = 10 * (after[:, 2] / self.standardiser.centre[_HEIGHT] - _RISE).relu().square()
-        rewards = torch.where(steps["terminated"], _FALL, progress - tilt - leap)
-        actions = self._renumber(steps["action"], sides[: len(before)])
+        rewards = torch.where(steps["terminated"], _FALL, rewards)
         return Transitions(codes, actions, next_codes, codes[:, :0], rewards, steps["terminated"])
+
+    def _rewards(
+        self, before: Tensor, after: Tensor, headings: Tensor, sensed: Tensor, steadiness: float
+    ) -> Tensor:
+        """`heading · move`, in paces and with the move cut to one, less some costs.
+
+        Falls are too rare to learn from alone, so what leads to them costs something too: tilting,
+        leaping, and above all bouncing, since a body in the air cannot stop itself tumbling.
+        """
+        body, change = self.body, after - before
+        moves = picked(change, body.position) / body.pace
+        rewards: Tensor = (headings * moves).sum(dim=1) / moves.norm(dim=1).clamp(min=1)
+        tilt = T.get("tilt", 1) * 4 * sensed[:, _HEIGHT + 1]  # about the squared angle
+        leap = T.get("leap", 10) * (sensed[:, _HEIGHT] / self.standardiser.centre[_HEIGHT] - T.get("rise", _RISE)).relu().square()
+        bounce = (change[:, body.height] / body.pace).square()
+        rewards = rewards - tilt - leap - steadiness * bounce
+        if body.sides == 1:
+            rewards = rewards + _FACING * sensed[:, 0] / 2
+        if body.last_action:
+            rewards = rewards - _JERK * picked(change, body.last_action).square().mean(dim=1)
+        return rewards
 
     def _sense(self, observations: Tensor, headings: Tensor) -> tuple[Tensor, Tensor]:
         """The heading and the body, without place and bearing; and which side is in front."""
-        pose, wedge = self._pose, 2 * math.pi / self.spec.legs
-        w, x, y, z = observations[:, 3:7].unbind(dim=1)
+        body, wedge = self.body, 2 * math.pi / self.body.sides
+        (w, x, y, z), velocity, spin = (
+            [observations[:, at] for at in places]
+            for places in (body.orientation, body.velocity, body.spin)
+        )
         yaw = 2 * torch.atan2(z, w)  # the twist about the vertical, which favours no side
-        sides = ((torch.atan2(headings[:, 1], headings[:, 0]) - yaw) / wedge).round()
-        lean = 2 * torch.stack([x * z - w * y, y * z + w * x], dim=1)  # of the vertical
-        velocity, spin = observations[:, pose : pose + 3], observations[:, pose + 3 : pose + 6]
-        parts = [
-            _turned(torch.stack([2 * headings, velocity[:, :2]], dim=1), yaw + wedge * sides),
-            _turned(torch.stack([lean, spin[:, :2]], dim=1), wedge * sides),
-            torch.stack([observations[:, 2], x * x + y * y, velocity[:, 2], spin[:, 2]], dim=1),
-            self._renumber(observations[:, 7:pose], sides),
-            self._renumber(observations[:, pose + 6 :], sides),
-        ]
-        return torch.cat(parts, dim=1), sides
-
-    def _renumber(self, joints: Tensor, sides: Tensor) -> Tensor:
-        """Values by joint, counted from the leg that is `sides` further round."""
-        count = joints.shape[1]
-        first = sides.long()[:, None] * (count // self.spec.legs)
-        return joints.gather(1, (torch.arange(count, device=joints.device) + first) % count)
+        steps = ((torch.atan2(headings[:, 1], headings[:, 0]) - yaw) / wedge).round()
+        frames = {"body": wedge * steps, "world": yaw + wedge * steps}
+        frame_of_each = ("world", body.velocity_frame, "body", body.spin_frame)
+        angles = torch.stack([frames[each] for each in frame_of_each], dim=1)
+        # The third is the lean of the vertical.
+        along = torch.stack([2 * headings[:, 0], velocity[0], 2 * (x * z - w * y), spin[0]], dim=1)
+        across = torch.stack([2 * headings[:, 1], velocity[1], 2 * (y * z + w * x), spin[1]], dim=1)
+        cos, sin = angles.cos(), angles.sin()
+        planar = torch.stack([cos * along + sin * across, cos * across - sin * along], dim=2)
+        upright = [observations[:, body.height], x * x + y * y, velocity[2], spin[2]]
+        sides = steps.long() % body.sides
+        parts = [planar.flatten(1), torch.stack(upright, dim=1)]
+        return torch.cat([*parts, self._senses.forward(observations, sides)], dim=1), sides
 
 
-def _turned(vectors: Tensor, angles: Tensor) -> Tensor:
-    """(batch, count, 2) in axes that are turned by `angles`, flattened to (batch, 2 count)."""
-    (x, y), cos, sin = vectors.unbind(dim=2), angles.cos()[:, None], angles.sin()[:, None]
-    return torch.stack([cos * x + sin * y, cos * y - sin * x], dim=2).flatten(1)
+def picked(rows: Tensor, places: tuple[int, ...]) -> Tensor:
+    """Those columns. Indexing by a list would copy it to the device, which no CUDA graph can."""
+    return torch.stack([rows[:, at] for at in places], dim=1)

@@ -60,6 +60,9 @@ class CQM(Method[CQMConfig]):
         idle = dict.fromkeys(unread, f"the {name} controller does not use it on this task")
         if not config.rest and "rest" not in idle:
             idle.setdefault("goal_radius", "agent.rest is false")
+        if config.controller_from and "controller_from" not in idle:
+            for key in ("low_level_learning_rate", "low_level_discount", "steadiness"):
+                idle[key] = "the low-level policy of agent.controller_from is trained no more"
         if not config.contrast_weight:
             idle["contrast_temperature"] = "agent.contrast_weight is 0"
         if not config.trap_weight:

@@ -6,12 +6,14 @@ policy, but through the distance. They tell only that the body has arrived.
 
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from farreach.core.batches import Field, Request
+from farreach.core.interface.reading import Interface
 from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.base.agent import tensor
@@ -21,7 +23,8 @@ from farreach.learners.base.noise import correlated_noise
 from farreach.learners.cqm.config import CQMConfig, low_level_config
 from farreach.learners.cqm.controller import ControllerTrainer, Cost, Losses, Pairs
 from farreach.learners.cqm.goal_space import TRAP_DELAY, GoalSpaceController, unit
-from farreach.learners.cqm.legged import LeggedPolicy
+from farreach.learners.cqm.legged import LeggedPolicy, picked
+from farreach.learners.cqm.quasimetric import Space
 from farreach.learners.networks.features import FourierFeatures
 from farreach.learners.sac.agent import SoftControlConfig
 from farreach.learners.sac.trainer import SoftTrainer
@@ -34,10 +37,13 @@ _ENTROPY = -0.2  # for each joint; with less the walk is brittle, and falls more
 _VEER = 0.6  # radians by which exploration strays from the heading, as a standard deviation
 _ARRIVAL = 0.25  # moves, if the task has no radius of success
 _SWAY = 0.3  # radians between a step's heading in hindsight and where the body then went
-_FIELDS: tuple[Field, ...] = (
-    *("observation", "action", "next_observation", "terminated"),
-    *("achieved", "future_achieved", "future_steps"),
-)
+_STEP_FIELDS: tuple[Field, ...] = ("observation", "action", "next_observation", "terminated")
+_PAIR_FIELDS: tuple[Field, ...] = ("achieved", "future_achieved", "future_steps")
+
+
+def _on_the_floor(spec: TaskSpec) -> TaskSpec:
+    """Of a goal that tells more, such as a whole observation, only the place counts."""
+    return replace(spec, goal_shape=(2,), interface=Interface())
 
 
 class Heading(GoalSpaceController):
@@ -45,23 +51,35 @@ class Heading(GoalSpaceController):
     move_steps: int
 
     def __init__(self, config: CQMConfig, spec: TaskSpec) -> None:
-        super().__init__(config, spec)
+        assert spec.body
+        super().__init__(config, _on_the_floor(spec))
+        self.body = spec.body
         self.move_steps = config.subgoal_steps or _SUBGOAL_STEPS
         # An untrained body hardly moves, so this is the distance that it is meant to cover.
-        self.subgoal_distance = self.move_steps * spec.pace
+        self.subgoal_distance = self.move_steps * self.body.pace
         self.low_level_config = low_level_config(config, _LOW_LEVEL)
-        self.low_level = LeggedPolicy(self.low_level_config, spec)
+        self.low_level = LeggedPolicy(self.low_level_config, spec, self.body)
 
     @classmethod
     def objection(cls, spec: TaskSpec) -> str | None:
-        return None if spec.legs else "a body with legs, as the tasks ant and ant-maze have"
+        return None if spec.body else "a body with legs, as in the presets ant and scene-legs"
 
     @classmethod
     def keys(cls, spec: TaskSpec) -> set[str]:
-        return super().keys(spec) | {"rest", "goal_radius"}
+        return super().keys(spec) | {"rest", "goal_radius", "steadiness", "controller_from"}
+
+    @classmethod
+    def space(cls, config: CQMConfig, spec: TaskSpec) -> Space:
+        return super().space(config, _on_the_floor(spec))
 
     def trainer(self, context: Context) -> "HeadingTrainer":
         return HeadingTrainer(self, context)
+
+    def locate(self, observations: Tensor) -> Tensor:
+        return torch.cat([picked(observations, self.body.position), observations], dim=1)
+
+    def locate_goal(self, goals: Tensor) -> Tensor:
+        return picked(goals, self.body.goal)
 
     def bearings(self, places: Tensor, cost: Cost) -> Tensor:
         """The angle of each heading."""
@@ -69,7 +87,7 @@ class Heading(GoalSpaceController):
         return torch.atan2(y, x)
 
     def act(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
-        actions = self.low_level.walk(states, unit(self.bearings(states[:, :2], cost)))
+        actions = self.low_level.walk(states[:, 2:], unit(self.bearings(states[:, :2], cost)))
         if not self.config.rest:
             return actions
         radius = self.config.goal_radius or _ARRIVAL * self.subgoal_distance
@@ -83,7 +101,8 @@ class Heading(GoalSpaceController):
 
         def noisy(observations: Array) -> Array:
             if next(steps) % move_steps == 0:
-                bearings[:] = self.bearings(tensor(observations[:, :2]), cost).numpy()
+                places = tensor(observations[:, self.body.position])
+                bearings[:] = self.bearings(places, cost).numpy()
             veered = bearings + next(veer)
             noise = rng.standard_normal((count, joints), np.float32)
             return walk(observations.astype(np.float32, copy=False), veered, noise)
@@ -106,18 +125,24 @@ class HeadingTrainer(ControllerTrainer):
     def calibrate(self, batches: Batches, features: FourierFeatures) -> None:
         (controller,) = self._controller
         observations = self._context.group.gather(batches["sample"]["observation"])
-        places = observations[:, :2]
+        places = picked(observations, controller.body.position)
         features.calibrate(places, places + controller.subgoal_distance, Group())
         controller.low_level.calibrate(observations)
 
     def requests(self) -> dict[str, Request]:
         discount = self._config.pair_discount or 1 - 1 / self._controller[0].move_steps
-        return {"steps": Request(self._config.batch_size, _FIELDS, discount=discount)}
+        fields = _PAIR_FIELDS if self._config.controller_from else _STEP_FIELDS + _PAIR_FIELDS
+        return {"steps": Request(self._config.batch_size, fields, discount=discount)}
 
     def update(self, batches: Batches, learn_distance: Callable[[Pairs], Losses]) -> Losses:
         (controller,), steps = self._controller, batches["steps"]
-        earlier, later = steps["achieved"], steps["future_achieved"]
-        transitions = controller.low_level.transitions(steps, self._headings(later - earlier))
+        earlier, later = map(controller.locate_goal, (steps["achieved"], steps["future_achieved"]))
+        if self._config.controller_from:
+            return learn_distance(
+                controller.pairs(earlier, later, steps["future_steps"], self._context)
+            )
+        headings = self._headings(later - earlier)
+        transitions = controller.low_level.transitions(steps, headings, self._config.steadiness)
         pairs = controller.pairs(earlier, later, steps["future_steps"], self._context)
         return learn_distance(pairs) | self.low_level.update(transitions)
 

@@ -1,0 +1,1 @@
+"""Other people's bodies with legs: from a MuJoCo file, or in a Gymnasium environment."""
