@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from farreach.core.body import Body
 from farreach.core.task import TaskSpec
 from farreach.registry import METHODS
 
@@ -12,7 +13,7 @@ BODY = TaskSpec((5,), (2,), False, 2, 10, action_low=(-3.0, 0.0), action_high=(3
 CHOICES = replace(BODY, discrete=True, action_size=3, action_low=(-1.0,), action_high=())
 GRID = TaskSpec((2,), None, False, 4, 10, discrete=True, lattice=(4, 3))
 PICTURES = TaskSpec((24, 24, 3), None, True, 2, 10, domains=2)
-ANT = TaskSpec((29,), (2,), False, 8, 10, legs=4, pace=0.1)
+ANT = TaskSpec((29,), (2,), False, 8, 10, body=Body.radial(8, 0.1, legs=4))
 SMALL = {"hidden": (8,)}
 # Every class of Agent, and every head. `finished_run` has cqm's continuous form.
 CASES = {

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from farreach.core.rollout import Rollout
+from farreach.core.body import Body, Relabelling
 from farreach.core.task import TaskSpec
 from farreach.learners.base.learner import Recipe
 from farreach.registry import METHODS
@@ -22,8 +23,11 @@ CASES |= dict.fromkeys(("crl", "cmd1", "qrl"), (STATES, {}))
 CASES |= dict.fromkeys(("cmd1 discrete", "qrl discrete"), (CELLS, {}))
 CASES["crl discrete"] = (CELLS, {"critic": "mlp", "loss": "symmetric"})
 CASES["sac discrete"] = (CELLS, {"reward": "sparse", "waves": 8})
-BODY = TaskSpec((29,), (2,), pixels=False, action_size=8, episode_steps=20, legs=4, pace=0.1)
+BODY = TaskSpec((29,), (2,), pixels=False, action_size=8, episode_steps=20, body=Body.radial(8, 0.1, legs=4))
 CASES["cqm with legs"] = (BODY, {})
+SWAP = Relabelling((1, 0, 3, 2), (1, 0), negated_senses=(2, 3))
+BIPED = Body.of_state(2, 0.1, mirror=SWAP, last_action=(7, 8), effort=0.5)
+CASES["cqm with mirrored legs"] = (TaskSpec((17,), (2,), False, 2, 20, body=BIPED), {})
 CASES["cqm with subgoals"] = (TaskSpec((4,), (2,), False, 2, 20), {})
 CASES["cqm with an actor"] = (TaskSpec((4,), (2,), False, 2, 20), {"controller": "actor"})
 CASES["cqm with discrete subgoals"] = (replace(CELLS, goal_shape=(2,)), {})

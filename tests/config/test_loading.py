@@ -24,6 +24,7 @@ def from_text(tmp_path):
 
 
 NEED_INPUT = {"dataset", "ogbench", "gym", "gym-objects", "gym-pictures", "scene"}
+NEED_INPUT |= {"scene-legs", "gym-legs"}
 
 
 @pytest.mark.parametrize("preset", sorted(PRESETS.keys() - NEED_INPUT))

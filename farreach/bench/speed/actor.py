@@ -56,7 +56,7 @@ class VectorAnts:
         self._task, self._policy, self._rng = task, policy, np.random.default_rng(seed)
         with tempfile.TemporaryDirectory() as folder:
             model = Path(folder, "ant.xml")
-            model.write_text(describe(np.zeros((1, 1), bool)).to_xml())
+            model.write_text(describe().to_xml())
             self.envs = gymnasium.make_vec(
                 "Ant-v5",
                 count,

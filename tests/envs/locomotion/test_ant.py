@@ -7,7 +7,8 @@ from gymnasium.utils.env_checker import check_env
 
 import farreach.envs  # noqa: F401
 from farreach.core.errors import InputError
-from farreach.envs.locomotion.task import MAZES, AntConfig, AntMaze, AntMazeConfig, Arena
+from farreach.envs.locomotion.ground import MAZES
+from farreach.envs.locomotion.task import AntConfig, AntMaze, AntMazeConfig, Arena
 
 ARENA = Arena(AntConfig(), {})
 TASKS = {"arena": ARENA} | {name: AntMaze(AntMazeConfig(maze=name), {}) for name in MAZES}

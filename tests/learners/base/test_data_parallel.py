@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from farreach.core.body import Body
 from farreach.core.task import TaskSpec
 from farreach.deploy.runtimes.rendezvous import Meeting
 from farreach.learners.base.group import Group
@@ -18,7 +19,7 @@ PICTURES = TaskSpec((48, 48, 3), None, pixels=True, action_size=2, episode_steps
 CASES = {"cqm": (STATES, 2), "pa-sf": (PICTURES, 1)}  # with the number of updates to make
 CASES |= {"misa": (PICTURES, 1), "dbc": (PICTURES, 1), "pa-cqm": (PICTURES, 1)}
 CASES |= dict.fromkeys(("crl", "cmd1", "qrl"), (STATES, 2))
-BODY = TaskSpec((17,), (2,), pixels=False, action_size=2, episode_steps=20, legs=2, pace=0.1)
+BODY = TaskSpec((17,), (2,), pixels=False, action_size=2, episode_steps=20, body=Body.radial(2, 0.1, legs=2))
 CASES["cqm with legs"] = (BODY, 2)
 CASES["cqm with subgoals"] = (TaskSpec((2,), (2,), False, 2, 20), 2)
 KEYS = {"crl": {"loss": "symmetric", "penalty": 0.1}}
@@ -44,7 +45,7 @@ def share(request, spec, group, rng):
         elif field == "terminated":
             values = rng.random(shape) < 0.1
         else:
-            size = spec.observation_shape[0] if spec.legs and "observation" in field else 2
+            size = spec.observation_shape[0] if spec.body and "observation" in field else 2
             values = rng.normal(size=(*shape, size)).astype("f4")
         own = values.reshape(parts, group.size, -1, *values.shape[1:])[:, group.rank]
         batch[field] = torch.from_numpy(own.reshape(-1, *values.shape[1:]).copy())

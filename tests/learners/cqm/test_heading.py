@@ -140,13 +140,14 @@ def test_a_step_earns_its_progress_along_any_heading_up_to_the_pace(agent):
     agent.controller.low_level.calibrate(before)
     after = before.clone()
     after[:, 0] += torch.tensor([0.05, 0.3, 0.05, 0.05, 0.05])
+    after[2, 2] -= 0.05  # a bounce of half a pace
     fell = torch.tensor([False] * 4 + [True])
     steps = {"observation": before, "next_observation": after, "terminated": fell}
     headings = unit(torch.tensor([0, 0, np.pi / 2, np.pi, 0]))
     rewards = agent.controller.low_level.transitions(
-        steps | {"action": torch.zeros(5, 8)}, headings
+        steps | {"action": torch.zeros(5, 8)}, headings, steadiness=2
     ).rewards
-    assert rewards.tolist() == pytest.approx([0.5, 1, 0, -0.5, -1], abs=1e-4)
+    assert rewards.tolist() == pytest.approx([0.5, 1, -0.5, -0.5, -1], abs=1e-4)
 
 
 def free(places):
