@@ -6,8 +6,9 @@ from scipy.spatial.transform import Rotation
 
 from farreach.core.task import Array, Pairs, View
 from farreach.envs.divergence import GuardedBatch, diverged
-from farreach.envs.legs.robot import STRIDE, Robot
+from farreach.envs.legs.robot import Robot
 from farreach.envs.legs.standing import LOWEST, UPRIGHT, hold
+from farreach.envs.legs.stride import FOLLOWING
 
 _JOINT_NOISE = 0.1  # of a full action, at a reset
 _DROP = 0.03  # of the hips' height, so that no foot begins in the floor
@@ -31,7 +32,8 @@ class LegsSimulation:
         self._idle = hold(anatomy, np.zeros(len(anatomy.drives)))
         self._wiring = hold(anatomy, np.eye(len(anatomy.drives))) - self._idle
         self._goals = np.zeros((count, 2))
-        self._actions = np.zeros((count, len(anatomy.drives)))
+        self._actions = np.zeros((count, len(robot.body.last_action)))
+        self._following = np.repeat([1, FOLLOWING], [len(robot.scales), robot.stride.commands])
         self._fallen, self._unstable, self._resting = np.zeros((3, count), bool)
         self._clock = 0
 
@@ -40,7 +42,7 @@ class LegsSimulation:
         self.batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
         # A stream each, so that an episode starts alike however many run beside it.
         joints, bearings = np.random.default_rng(seed).spawn(2)
-        noise = _JOINT_NOISE * robot.scales * joints.uniform(-1, 1, self._actions.shape)
+        noise = _JOINT_NOISE * robot.scales * joints.uniform(-1, 1, (len(pairs), len(robot.scales)))
         targets = (robot.stance.targets + noise).clip(*self._limits)
         yaws = Rotation.from_rotvec(bearings.uniform(-np.pi, np.pi, (len(pairs), 1)) * (0, 0, 1))
         self._pose[:] = robot.stance.qpos
@@ -61,9 +63,10 @@ class LegsSimulation:
         robot, over = self._robot, self._fallen | self._unstable | self._resting
         self._unstable |= np.isnan(actions).any(axis=1) & ~over
         (moving,) = (~(over | self._unstable)).nonzero()
-        self._actions[moving] = actions[moving].clip(-1, 1)
-        swing = np.maximum(robot.beats * np.sin(2 * np.pi * (self._clock + 0.5) / STRIDE), 0)
-        targets = robot.stance.targets + robot.scales * self._actions + robot.lifts * swing
+        self._actions[moving] += self._following * (actions.clip(-1, 1) - self._actions)[moving]
+        own, commands = np.split(self._actions, [len(robot.scales)], axis=1)
+        targets = robot.stance.targets + robot.scales * own
+        targets += robot.stride.offsets(self._clock, commands)
         drive = targets.clip(*self._limits) @ self._wiring + self._idle
         self._controls[:] = drive[:, : self._controls.shape[1]]
         self.batch.step(moving, nstep=robot.substeps)
@@ -88,11 +91,10 @@ class LegsSimulation:
         quaternion = turned.as_quat(scalar_first=True)
         level = 1 - 2 * (quaternion[:, 1:3] ** 2).sum(axis=1)
         self._fallen |= (height < LOWEST * stance.height) | (level < UPRIGHT)
-        phase = np.full(len(base), 2 * np.pi * self._clock / STRIDE)
         parts = [
             *(base[:, :2], height, quaternion, (self._pose - stance.qpos)[:, self._places]),
             *(speeds[:, :3], self._upright.apply(speeds[:, 3:]), self._velocity[:, self._dofs]),
-            *(self._actions, *(robot.beats.any() * wave(phase) for wave in (np.sin, np.cos))),
+            *(self._actions, np.tile(robot.stride.clock(self._clock), (len(base), 1))),
         ]
         observation = np.column_stack(parts).astype(np.float32)
         observation[self._unstable] = np.nan_to_num(observation[self._unstable])

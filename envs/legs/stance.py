@@ -89,9 +89,9 @@ class Stance:
         shift = *(self._balance - self.soles[:, :2].mean(axis=0)), share * self.height
         return self._solve(self.soles + shift, first)
 
-    def lifted(self, height: float) -> Array:
-        """The targets that raise every foot straight up."""
-        return self._solve(self.soles + np.array([0, 0, height]), self.targets)
+    def moved(self, offsets: Array) -> Array:
+        """The targets that move the feet by these."""
+        return self._solve(self.soles + offsets, self.targets)
 
     def _legs(self) -> list[int]:
         return sorted({drive for foot in self.feet for drive in foot.chain})

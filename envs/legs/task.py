@@ -9,9 +9,10 @@ from farreach.core.task import Array, Scoring, TaskSpec
 from farreach.envs.legs.config import SceneLegsConfig
 from farreach.envs.legs.description import symmetry_in_words
 from farreach.envs.legs.filming import Follower, stick_figure
-from farreach.envs.legs.robot import STRIDE, work_out
+from farreach.envs.legs.robot import work_out
 from farreach.envs.legs.simulation import LegsSimulation, poses
 from farreach.envs.legs.stance import solid_geoms
+from farreach.envs.legs.stride import STRIDE
 from farreach.envs.legs.world import build_world
 from farreach.envs.locomotion.ground import Ground, OpenFloor, TextMaze, WalkingTask
 
@@ -42,7 +43,7 @@ class SceneLegs(WalkingTask):
             observation_shape=(robot.body.senses[-1] + 1,),
             goal_shape=(2,),
             pixels=False,
-            action_size=len(robot.scales),
+            action_size=len(robot.body.last_action),
             episode_steps=config.episode_steps,
             body=robot.body,
         )
@@ -64,6 +65,7 @@ class SceneLegs(WalkingTask):
 
     def findings(self) -> list[str]:
         robot, stance, model = self.robot, self.robot.stance, self.robot.anatomy.model
+        stride = robot.stride
         found = [
             f"The robot stands on {len(stance.feet)} feet in {robot.source}, with its hips at "
             f"{stance.height:.3g} m. It {symmetry_in_words(robot.body)}.",
@@ -78,7 +80,8 @@ class SceneLegs(WalkingTask):
             stiffness, damping = -model.actuator_biasprm[each.index, 1:3] * each.gear**2 + 0.0
             found.append(
                 f"  {name}: target {stance.targets[place]:.3f}, scale {robot.scales[place]:.3f}, "
-                f"lift {robot.lifts[place]:.3f}, beat {robot.beats[place]:g}, "
+                f"beat {stride.beats[place]:g}, lift {stride.lifts[place]:.3f}, "
+                f"sweeps {stride.sweeps[:, place].round(3).tolist()}, "
                 f"kp {stiffness:.3g}, kv {damping:.3g}"
             )
         return found

@@ -14,7 +14,11 @@ from farreach.learners.networks.standardiser import Standardiser
 from farreach.learners.sac.agent import SoftAgent, SoftControlConfig, Transitions, sampled
 
 T = eval("dict(" + os.environ.get("T", "") + ")")
-_FALL = T.get("fall", -1.0)  # the reward of every step from a fall on
+# Each cost as it is at first, and what a steadiness of 1 adds to it.
+_FALL = (1.0, T.get("fall", 2.0))  # for every step from a fall on
+_TILT = (1.0, T.get("tilt", 4.0))  # of the squared angle
+_BOUNCE = (0.0, T.get("bounce", 1.5))  # of the squared change of height, in paces
+_LEAP = 10.0  # of the squared height beyond a rise
 _RISE = 1.15  # of its usual height, above which the torso is leaping
 _FACING = 0.5  # the reward for pointing along the heading, for a body that has a front
 _JERK = T.get("jerk", 0.3)  # the cost of an action's mean squared change
@@ -116,7 +120,7 @@ class LeggedPolicy(SoftAgent):
         return walk
 
     def transitions(
-        self, steps: Mapping[str, Tensor], headings: Tensor, steadiness: float
+        self, steps: Mapping[str, Tensor], headings: Tensor, steadiness: Tensor | float
     ) -> Transitions:
         """Steps as if they had been taken along `headings`, which may be any."""
         before, after = steps["observation"], steps["next_observation"]
@@ -128,11 +132,11 @@ class LeggedPolicy(SoftAgent):
             sensed = self._mirror_codes.forward(sensed, which.repeat(2))
             actions = self._mirror_actions.forward(actions, which)
         codes, next_codes = self.encode(sensed).chunk(2)
-        rewards = torch.where(steps["terminated"], _FALL, rewards)
+        rewards = torch.where(steps["terminated"], -_FALL[0] - steadiness * _FALL[1], rewards)
         return Transitions(codes, actions, next_codes, codes[:, :0], rewards, steps["terminated"])
 
     def _rewards(
-        self, before: Tensor, after: Tensor, headings: Tensor, sensed: Tensor, steadiness: float
+        self, before: Tensor, after: Tensor, headings: Tensor, sensed: Tensor, steadiness: Tensor | float
     ) -> Tensor:
         """`heading · move`, in paces and with the move cut to one, less some costs.
 
@@ -142,10 +146,11 @@ class LeggedPolicy(SoftAgent):
         body, change = self.body, after - before
         moves = picked(change, body.position) / body.pace
         rewards: Tensor = (headings * moves).sum(dim=1) / moves.norm(dim=1).clamp(min=1)
-        tilt = T.get("tilt", 1) * 4 * sensed[:, _HEIGHT + 1]  # about the squared angle
-        leap = T.get("leap", 10) * (sensed[:, _HEIGHT] / self.standardiser.centre[_HEIGHT] - T.get("rise", _RISE)).relu().square()
-        bounce = (change[:, body.height] / body.pace).square()
-        rewards = rewards - tilt - leap - steadiness * bounce
+        tilt, bounce = 4 * sensed[:, _HEIGHT + 1], (change[:, body.height] / body.pace).square()
+        leap = (sensed[:, _HEIGHT] / self.standardiser.centre[_HEIGHT] - _RISE).relu().square()
+        for (first, added), size in ((_TILT, tilt), (_BOUNCE, bounce)):
+            rewards = rewards - (first + steadiness * added) * size
+        rewards = rewards - _LEAP * leap
         if body.sides == 1:
             rewards = rewards + _FACING * sensed[:, 0] / 2
         if body.last_action:

@@ -37,6 +37,9 @@ _ENTROPY = -0.2  # for each joint; with less the walk is brittle, and falls more
 _VEER = 0.6  # radians by which exploration strays from the heading, as a standard deviation
 _ARRIVAL = 0.25  # moves, if the task has no radius of success
 _SWAY = 0.3  # radians between a step's heading in hindsight and where the body then went
+# Shares of the run between which steadiness comes in. A body that fears falls from the start
+# learns to stand still.
+_CARE = (0.15, 0.5)
 _STEP_FIELDS: tuple[Field, ...] = ("observation", "action", "next_observation", "terminated")
 _PAIR_FIELDS: tuple[Field, ...] = ("achieved", "future_achieved", "future_steps")
 
@@ -142,7 +145,10 @@ class HeadingTrainer(ControllerTrainer):
                 controller.pairs(earlier, later, steps["future_steps"], self._context)
             )
         headings = self._headings(later - earlier)
-        transitions = controller.low_level.transitions(steps, headings, self._config.steadiness)
+        done = self.low_level.optimiser.steps[0] / self._context.updates
+        care = ((done - _CARE[0]) / (_CARE[1] - _CARE[0])).clamp(0, 1)
+        steadiness = self._config.steadiness * (1.0 if self._context.trained else care)
+        transitions = controller.low_level.transitions(steps, headings, steadiness)
         pairs = controller.pairs(earlier, later, steps["future_steps"], self._context)
         return learn_distance(pairs) | self.low_level.update(transitions)
 

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from farreach.core.errors import InputError
 from farreach.envs.legs.checking import require_true
 from farreach.envs.legs.config import SceneLegsConfig
-from farreach.envs.legs.robot import STRIDE
+from farreach.envs.legs.stride import STRIDE
 from farreach.learners.base.agent import tensor
 from farreach.learners.cqm.goal_space import unit
 from farreach.methods import CQM, CQMConfig
@@ -50,6 +50,16 @@ def test_the_description_that_is_worked_out_fits_the_robots_own_steps(name):
     assert task.spec.body.sides == (4 if name == "ant" else 1)
 
 
+def test_the_three_commands_alone_move_it_forwards_to_the_left_and_round():
+    simulation, _ = started(robot(), 3)
+    simulation.batch.qpos[:, :2], simulation.batch.qpos[:, 3:7] = 0, (1, 0, 0, 0)
+    actions = 0.6 * np.eye(15)[12:]
+    seen = [simulation.step(actions) for _ in range(2 * STRIDE)][-1].observation
+    moves = np.column_stack([seen[:, :2], 2 * np.arctan2(seen[:, 6], seen[:, 3])])
+    assert (moves.diagonal() > 0.15).all()
+    assert moves.argmax(axis=0).tolist() == [0, 1, 2]
+
+
 def test_a_robot_that_is_drawn_sideways_is_the_same_robot():
     plain, turned = (robot(text).robot for text in (DOG, TURNED_DOG))
     assert turned.stance.soles == pytest.approx(plain.stance.soles, abs=1e-3)
@@ -65,7 +75,7 @@ def test_a_keyframe_is_the_standing_pose_and_straight_legs_are_bent():
 def test_a_motor_keeps_its_greatest_torque():
     simulation, _ = started(robot(action_scale=10), 4)
     forces, largest = simulation.batch.bind("qfrc_actuator"), 0
-    for actions in np.random.default_rng(0).choice([-1.0, 1.0], (6, 4, 12)):
+    for actions in np.random.default_rng(0).choice([-1.0, 1.0], (6, 4, 15)):
         simulation.step(actions)
         largest = max(largest, np.abs(forces).max())
     assert largest == pytest.approx(25)
@@ -74,7 +84,7 @@ def test_a_motor_keeps_its_greatest_torque():
 def test_symmetry_is_not_needed():
     assert robot(LAME_DOG).spec.body.mirror is None
     assert robot(symmetry=False).spec.body.mirror is None
-    assert not robot(step_height=0).robot.lifts.any()
+    assert not robot(step_height=0).robot.stride.lifts.any()
 
 
 def test_a_mirrored_step_is_one_that_the_robot_really_takes():
@@ -84,9 +94,9 @@ def test_a_mirrored_step_is_one_that_the_robot_really_takes():
     qpos = simulation.batch.qpos
     tipped = Rotation.from_rotvec([[0.1, 0.1, 0.4], [-0.1, 0.1, -0.4]]).as_quat(scalar_first=True)
     qpos[:, :2], qpos[:, 3:7], qpos[:, 7:] = 0, tipped, task.robot.stance.targets
-    own = np.random.default_rng(0).uniform(-1, 1, (3, 12)).astype("f4")
+    own = np.random.default_rng(0).uniform(-1, 1, (3, 15)).astype("f4")
     actions = np.stack([own, action_signs * own[:, action_order]], axis=1)
-    task.robot.lifts[:] = 0  # the mirror image is half a stride on, and these two share a clock
+    task.robot.stride.beats[:] = 0  # the mirror image is half a stride on, and these two share a clock
     before, after = [simulation.step(each).observation for each in actions][-2:]
     for seen in (before, after):
         seen[1, -2:] *= -1
@@ -104,9 +114,9 @@ def test_a_mirrored_step_is_one_that_the_robot_really_takes():
 
 def test_a_fall_ends_an_episode_and_stops_its_simulation():
     task = robot(BIPED)
-    assert sorted(set(task.robot.beats)) == [-1, 1]
+    assert sorted(set(task.robot.stride.beats)) == [-1, 1]
     simulation, _ = started(task, 2)
-    views = [simulation.step(np.zeros((2, 6))) for _ in range(5 * STRIDE)]
+    views = [simulation.step(np.zeros((2, 9))) for _ in range(5 * STRIDE)]
     assert not views[0].terminated.any()
     assert views[-2].terminated.all()
     assert np.array_equal(views[-2].state, views[-1].state)
@@ -115,7 +125,7 @@ def test_a_fall_ends_an_episode_and_stops_its_simulation():
 
 def test_nan_makes_only_its_own_episode_unstable():
     simulation, _ = started(robot(), 2)
-    view = simulation.step(np.array([[np.nan] * 12, [0.0] * 12]))
+    view = simulation.step(np.array([[np.nan] * 15, [0.0] * 15]))
     assert view.unstable.tolist() == [True, False]
     assert np.isfinite(view.observation).all()
 
@@ -130,7 +140,7 @@ def test_a_maze_has_walls_of_its_cells_size_and_no_start_is_in_one():
     task = robot(SERVO_DOG, b"...\n##.\n...\n", cell=1.0, success_radius=0.3)
     assert task.true_distance(np.zeros(2), np.array([0, 2.0])) == pytest.approx(4.16, abs=0.01)
     simulation, _ = started(task, 64)
-    simulation.step(np.zeros((64, 12)))
+    simulation.step(np.zeros((64, 15)))
     assert np.abs(simulation.batch.qvel[:, :2]).max() < 0.5
     pushed, _ = started(task, 1)
     pushed.batch.qpos[0, :2] = 0
@@ -147,7 +157,7 @@ def test_a_loose_object_and_an_actuator_of_another_kind_are_left_alone():
     assert task.spec == replace(robot().spec, body=task.spec.body)
     assert "1 other actuators" in " ".join(task.findings())
     simulation, _ = started(task, 1)
-    assert not [simulation.step(np.zeros((1, 12))) for _ in range(STRIDE)][-1].terminated
+    assert not [simulation.step(np.zeros((1, 15))) for _ in range(STRIDE)][-1].terminated
 
 
 @pytest.mark.parametrize(

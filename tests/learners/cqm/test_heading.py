@@ -147,7 +147,7 @@ def test_a_step_earns_its_progress_along_any_heading_up_to_the_pace(agent):
     rewards = agent.controller.low_level.transitions(
         steps | {"action": torch.zeros(5, 8)}, headings, steadiness=2
     ).rewards
-    assert rewards.tolist() == pytest.approx([0.5, 1, -0.5, -0.5, -1], abs=1e-4)
+    assert rewards.tolist() == pytest.approx([0.5, 1, -0.75, -0.5, -5], abs=1e-4)
 
 
 def free(places):
