@@ -37,6 +37,7 @@ nav:
       - how-to/offline-data.md
       - how-to/own-environments.md
       - how-to/own-scenes.md
+      - how-to/legs.md
       - how-to/own-tasks.md
       - how-to/own-methods.md
       - how-to/export.md
@@ -51,6 +52,7 @@ nav:
       - methods/theory.md
       - methods/baselines.md
       - methods/ant.md
+      - methods/legs.md
       - methods/objects.md
       - methods/arm-tasks.md
       - methods/pa-sf.md

@@ -81,7 +81,9 @@ class Actor:
         traces: list[_Trace] = []
         for domain in grant.domains:
             with self._simulation(len(pairs), domain) as simulation:
-                begin = partial(self._roamer.begin, simulation) if self._roamer else simulation.reset
+                begin = (
+                    partial(self._roamer.begin, simulation) if self._roamer else simulation.reset
+                )
                 start = begin(pairs, reset_seed)
                 goals = self._goals(simulation, start, domain, rng)
                 if traces:
@@ -98,7 +100,7 @@ class Actor:
                 traces.append(trace)
         if self._roamer:
             paths = trace.observation if trace.achieved is None else trace.achieved
-            self._roamer.note(paths, (trace.terminated | trace.unstable).any(axis=1))
+            self._roamer.note(paths, (trace.terminated | trace.unstable)[:, -1])
         return traces
 
     def close(self) -> None:

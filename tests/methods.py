@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from farreach.core.rollout import Rollout
 from farreach.core.body import Body, Relabelling
+from farreach.core.rollout import Rollout
 from farreach.core.task import TaskSpec
 from farreach.learners.base.learner import Recipe
 from farreach.registry import METHODS
@@ -23,7 +23,9 @@ CASES |= dict.fromkeys(("crl", "cmd1", "qrl"), (STATES, {}))
 CASES |= dict.fromkeys(("cmd1 discrete", "qrl discrete"), (CELLS, {}))
 CASES["crl discrete"] = (CELLS, {"critic": "mlp", "loss": "symmetric"})
 CASES["sac discrete"] = (CELLS, {"reward": "sparse", "waves": 8})
-BODY = TaskSpec((29,), (2,), pixels=False, action_size=8, episode_steps=20, body=Body.radial(8, 0.1, legs=4))
+BODY = TaskSpec(
+    (29,), (2,), pixels=False, action_size=8, episode_steps=20, body=Body.radial(8, 0.1, legs=4)
+)
 CASES["cqm with legs"] = (BODY, {})
 SWAP = Relabelling((1, 0, 3, 2), (1, 0), negated_senses=(2, 3))
 BIPED = Body.of_state(2, 0.1, mirror=SWAP, last_action=(7, 8), effort=0.5)

@@ -13,7 +13,7 @@ from farreach.core.task import Array
 _SIDE = 320  # pixels, of the close view and of the map beside it
 _FINE = 2  # samples a pixel on each axis
 _FRAMES = 200  # at most
-_VIEW = 7.0  # m across the close view
+_VIEW = 4.0  # across the close view, in lengths of the body
 _SLANT = np.array([(1, 0), (0, 0.7), (0, -0.7)])  # from above and in front, without perspective
 _SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 
@@ -76,16 +76,19 @@ def walk_frame(walk: Walk, moment: int) -> Array:
 def _close_view(walk: Walk, moment: int) -> Array:
     # The camera follows a running mean, since the torso sways.
     centre = walk.route.positions[max(moment - 10, 0) : moment + 11].mean(axis=0)
-    picture, sheet = _blank(centre, _SLANT / _VIEW)
-    for tile in np.argwhere(np.ones((11, 13))) - (5, 6) + centre.round():
+    ends = walk.bones[0].reshape(-1, 3)
+    across = _VIEW * np.linalg.norm(ends - ends[:, None], axis=2).max()
+    picture, sheet = _blank(centre, _SLANT / across)
+    half = int(0.75 * across) + 2
+    for tile in np.argwhere(np.ones((2 * half + 1,) * 2)) - half + centre.round():
         if tile.sum() % 2:
             sheet.pen.polygon(sheet.points(tile + _SQUARE), SHADE)
     _draw_ground(sheet, walk, moment, walk.goal_radius)
     bones = walk.bones[moment]
-    for ends, radius in zip(bones, walk.radii, strict=True):
-        sheet.bone(ends[:, :2], radius, "#A9AFB6")  # its shadow
+    for bone, radius in zip(bones, walk.radii, strict=True):
+        sheet.bone(bone[:, :2], radius, "#A9AFB6")  # its shadow
     for index in np.argsort(bones.mean(axis=1)[:, 1:].sum(axis=1)):  # the farthest first
-        sheet.bone(bones[index], walk.radii[index] + 0.015, INK)
+        sheet.bone(bones[index], walk.radii[index] + across / 470, INK)
         sheet.bone(bones[index], walk.radii[index], AMBER)
     return np.asarray(picture.reduce(_FINE))
 

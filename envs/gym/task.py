@@ -65,7 +65,9 @@ class GymTask:
         options = config.reset_options or ({},)
         with blamed(self._name, "failed in its first episodes"):
             actions, self._limit, reader = self._outline(0)
-            interface = interface or self._read_as(measure(self._name, self._stocks[0], options, actions))
+            interface = interface or self._read_as(
+                measure(self._name, self._stocks[0], options, actions)
+            )
             if interface.heavy:
                 _in_use.update(zip(sources, self._stocks, strict=True))
             if interface.observation and interface.goal:

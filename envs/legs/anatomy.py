@@ -12,7 +12,7 @@ from farreach.envs.scene.actuators import Actuator, actuators
 
 _STIFFNESS = 2.5  # of a motor's servo, for each radian: times the body's weight and its height
 _RESPONSE = 4.0  # and at least so much that a joint swings this many times as fast as a leg would
-_DAMPING = 0.05  # s: times the stiffness, unless a heavy joint needs more
+_DAMPING = 0.03  # s: times the stiffness, unless a heavy joint needs more
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,9 @@ def _agreement(rates: Array, changes: Array) -> Array:
     """The cosine between them over all steps, for each axis."""
     sizes = np.linalg.norm(changes, axis=0)
     cosines = (rates * changes).sum(axis=0) / (np.linalg.norm(rates, axis=0) * sizes).clip(1e-12)
-    still = (sizes <= _STILL * sizes.max()) & (rates.std(axis=0) <= _STILL * rates.std(axis=0).max())
+    still = (sizes <= _STILL * sizes.max()) & (
+        rates.std(axis=0) <= _STILL * rates.std(axis=0).max()
+    )
     return np.where(still, 1.0, cosines)
 
 

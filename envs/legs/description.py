@@ -31,7 +31,8 @@ class Sample:
 
     def find(self, columns: Array) -> tuple[int, ...] | None:
         """The first place in the observation of each of these, if all are there."""
-        same = np.isclose(self.observations[:, None], columns[:, :, None], 1e-5, 1e-6).all(axis=0)
+        close = np.isclose(self.observations[:, None], columns[:, :, None], 1e-5, 1e-6)
+        same = np.asarray(close.all(axis=0))
         return tuple(same.argmax(axis=1).tolist()) if same.any(axis=1).all() else None
 
 
@@ -60,7 +61,7 @@ def describe(name: str, keys: BodyKeys, sample: Sample, actions: int, symmetric:
     goal = position and Sample(sample.achieved, sample.achieved).find(
         sample.observations[:, position]
     )
-    if not goal or goal[0] == goal[1]:
+    if not position or not goal or goal[0] == goal[1]:
         raise InputError(
             f"The goals of {name} do not hold the x and y of task.body.position, "
             f"{position or 'which is unset'}. Give the places that its goals are values of."
@@ -89,7 +90,7 @@ def _from_mujoco(sample: Sample, actions: int, symmetric: bool) -> dict[str, Any
     angles, rates = (each[anatomy.joints] for each in (model.jnt_qposadr, model.jnt_dofadr))
     (height,) = sample.find(pose[:, 2:3]) or [None]
     lift = max(model.qpos0[anatomy.base_pose[2]], 0) * np.linalg.norm(model.opt.gravity)
-    found = {
+    found: dict[str, Any] = {
         "position": sample.find(pose[:, :2]),
         "height": height,
         "orientation": sample.find(pose[:, 3:]),

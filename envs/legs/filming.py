@@ -25,7 +25,7 @@ def stick_figure(robot: Robot, poses: Array) -> tuple[Array, Array]:
         point: Array = data.xanchor[joint_of.get(body, anatomy.root)]
         return point
 
-    rows = []
+    rows: list[Array] = []
     for data.qpos in poses:
         mujoco.mj_kinematics(model, data)
         bones = [(pivot(model.body_parentid[link]), pivot(link)) for link in joint_of]
@@ -59,7 +59,9 @@ class Follower:
         floor = stance.soles[:, 2].min()
         self._camera.lookat = *qpos[stance.anatomy.base_pose[:2]], floor + 0.7 * stance.height
         everything = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, self._camera, everything, scene)
+        mujoco.mjv_updateScene(
+            model, data, mujoco.MjvOption(), None, self._camera, everything, scene
+        )
         size, centre = np.array([self._goal_radius, 0.005, 0]), np.array([*goal, floor])
         disc = mujoco.mjtGeom.mjGEOM_CYLINDER
         mujoco.mjv_initGeom(scene.geoms[scene.ngeom], disc, size, centre, np.eye(3).ravel(), _GOAL)

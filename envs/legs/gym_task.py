@@ -49,11 +49,15 @@ class GymLegs(GymTask):
             raise InputError("gym-legs needs states and continuous actions. Use the preset gym.")
         with blamed(self._name, "failed in its first episodes"):
             sample = self._sample()
-        self.body = describe(self._name, config.body, sample, self.spec.action_size, config.symmetry)
+        self.body = describe(
+            self._name, config.body, sample, self.spec.action_size, config.symmetry
+        )
         self.spec = replace(self.spec, body=self.body)
         self.scoring = replace(self.scoring, termination="fall")
         if not config.distance and sample.achieved.shape[1] > 2:
-            self._measure_by(partial(_on_the_floor, self.body.goal), "the straight line on the floor")
+            self._measure_by(
+                partial(_on_the_floor, self.body.goal), "the straight line on the floor"
+            )
 
     def _read_as(self, measured: Interface) -> Interface:
         """A description is of the environment's own numbers, which other units would distort."""

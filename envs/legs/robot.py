@@ -26,7 +26,7 @@ _TRIM = 0.4  # of those, for a robot whose stride alone keeps it up
 
 @dataclass(frozen=True)
 class Robot:
-    """A joint's target is that of its stance, plus the stride's, plus its scale times its action."""
+    """A joint's target is the stance's, plus the stride's, plus its scale times its action."""
 
     anatomy: Anatomy  # its motors are servos by now
     stance: Stance

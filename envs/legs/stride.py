@@ -15,7 +15,7 @@ from farreach.envs.legs.stance import Stance
 STRIDE = 12  # actions in which every foot is lifted once
 FOLLOWING = 0.4  # the share of the way to a new command that a step goes, so that no foot jumps
 _STEP_HEIGHT, _BIPED_STEP_HEIGHT = 0.25, 0.125  # of the hips' height
-_REACH = (1.4, 0.6, 0.6)  # in paces a step: a full command forwards, to the left and round
+_REACH = (1.4, 0.3, 0.6)  # in paces a step: a full command forwards, to the left and round
 _PROBE = 0.1  # of the hips' height
 
 
@@ -53,7 +53,9 @@ class Stride:
         order = np.abs(turned).argmax(axis=1)[: self.commands]
         signs = turned[np.arange(self.commands), order]
         for shift in (1, -1):  # where the feet change their beats, the clock is half a stride on
-            if np.array_equal(shift * self.beats[drives[0]], self.beats) and np.allclose(signs**2, 1):
+            if np.array_equal(shift * self.beats[drives[0]], self.beats) and np.allclose(
+                signs**2, 1
+            ):
                 return (order, signs), (np.arange(self.clocks), np.full(self.clocks, shift))
         return None
 

@@ -50,7 +50,8 @@ class SceneLegs(WalkingTask):
         self.scoring = Scoring("m", config.success_radius, edges, radius, True, termination="fall")
 
     def time_limit(self, distance: Array) -> Array:
-        return _SLACK * distance / self.robot.body.pace + _TURNING
+        steps: Array = _SLACK * distance / self.robot.body.pace + _TURNING
+        return steps
 
     def simulate(self, count: int, domain: int = 0) -> LegsSimulation:
         return LegsSimulation(self.robot, count)

@@ -64,7 +64,8 @@ class AntTask(WalkingTask):
 
     def time_limit(self, distance: Array) -> Array:
         """The paper's 1,000 steps at 30 m, and fewer for nearer goals."""
-        return 25 * distance + 250
+        steps: Array = 25 * distance + 250
+        return steps
 
     def skeleton(self, observations: Array) -> tuple[Array, Array]:
         return skeleton(self._model, observations[:, : self._model.nq])

@@ -28,7 +28,12 @@ class Relabelling:
 
     @classmethod
     def of(cls, senses: Table, actions: Table) -> "Relabelling":
-        orders = senses[0], actions[0], np.flatnonzero(senses[1] < 0), np.flatnonzero(actions[1] < 0)
+        orders = (
+            senses[0],
+            actions[0],
+            np.flatnonzero(senses[1] < 0),
+            np.flatnonzero(actions[1] < 0),
+        )
         return cls(*(tuple(each.tolist()) for each in orders))
 
     def tables(self, times: int = 1) -> tuple[Table, Table]:

@@ -5,7 +5,7 @@ task:
   episode_steps: 150
   unit: m
 budget:
-  updates: 16000
+  updates: 12000
   steps_per_update: 24
   warmup_steps: 9600
 actors:

@@ -3,7 +3,7 @@ method: cqm
 task:
   name: scene-legs
 budget:
-  updates: 12000
+  updates: 8000
   steps_per_update: 12
   warmup_steps: 6144
 actors:

@@ -124,8 +124,10 @@ def _walk(maze: Maze, threshold: float, take: _Take) -> Walk:
     seen, cell = np.empty((len(positions), 0)), 1.0
     body = np.empty((len(positions), 0, 2, 3)), np.empty(0)
     if isinstance(maze, Legged):
+        cell = maze.cell
+    if isinstance(maze, Legged) and not take.rendered:
         seen = np.concatenate([view.observation for view in take.views])
-        body, cell = maze.skeleton(seen), maze.cell
+        body = maze.skeleton(seen)
     route = Route(
         positions, take.pair.goal[0], take.pair.distance[0], take.outcome.success[0], seen
     )

@@ -120,7 +120,9 @@ class CQMConfig:
     subgoals: bool = option(True, "`actor`: follow the distance. Off: head straight for far goals.")
     rest: bool = option(True, "`greedy`, `heading`: stop at the goal. Off: keep full speed there.")
     steadiness: float = option(
-        1.0, "`heading`: scales the costs of bouncing, tilting and falling that grow in training.", ge=0
+        1.0,
+        "`heading`: scales the costs of bouncing, tilting and falling that grow in training.",
+        ge=0,
     )
     controller_from: str | None = option(
         None,

@@ -91,7 +91,9 @@ class LeggedPolicy(SoftAgent):
         centre, spread = self.standardiser.centre.numpy(), self.standardiser.spread.numpy()
         wedge = 2 * math.pi / body.sides
         turns = np.exp(-1j * wedge * np.arange(body.sides)).astype(np.complex64)
-        in_world = np.flatnonzero([1, body.velocity_frame == "world", 0, body.spin_frame == "world"])
+        in_world = np.flatnonzero(
+            [1, body.velocity_frame == "world", 0, body.spin_frame == "world"]
+        )
         # By side, where each entry of a code lies in an observation. Those at 0 are replaced.
         plain = [0, 0, *body.velocity[:2], 0, 0, *body.spin[:2]]
         plain += [body.height, 0, body.velocity[2], body.spin[2]]
@@ -136,7 +138,12 @@ class LeggedPolicy(SoftAgent):
         return Transitions(codes, actions, next_codes, codes[:, :0], rewards, steps["terminated"])
 
     def _rewards(
-        self, before: Tensor, after: Tensor, headings: Tensor, sensed: Tensor, steadiness: Tensor | float
+        self,
+        before: Tensor,
+        after: Tensor,
+        headings: Tensor,
+        sensed: Tensor,
+        steadiness: Tensor | float,
     ) -> Tensor:
         """`heading · move`, in paces and with the move cut to one, less some costs.
 

@@ -37,7 +37,9 @@ def test_only_the_distance_is_learned_and_the_run_needs_the_other_no_more(walked
     distance = weights(run, "quasimetric")
     assert "A far episode" in (run.path / "report.html").read_text()
     shutil.rmtree(source)
-    run = drive(load_experiment(run.config_path, {"budget.updates": 8}), run.path, True, None, False)
+    run = drive(
+        load_experiment(run.config_path, {"budget.updates": 8}), run.path, True, None, False
+    )
     assert np.array_equal(weights(run, "low_level"), weights(walked, "low_level"))
     assert not np.array_equal(weights(run, "quasimetric"), distance)
     assert "critic" not in [line for line in run.metrics if "losses" in line][-1]["losses"]

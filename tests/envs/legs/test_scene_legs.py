@@ -28,7 +28,9 @@ def test_with_no_action_a_robot_trots_on_the_spot(name):
     simulation, first = started(task, 2)
     views = [simulation.step(np.zeros((2, task.spec.action_size))) for _ in range(3 * STRIDE)]
     assert not (views[-1].terminated | views[-1].unstable).any()
-    assert np.linalg.norm(views[-1].state - first.state, axis=1).max() < 1.5 * task.robot.stance.height
+    assert (
+        np.linalg.norm(views[-1].state - first.state, axis=1).max() < 1.5 * task.robot.stance.height
+    )
     bones, _ = task.skeleton(np.array([view.observation[0] for view in views[-STRIDE:]]))
     feet = bones[:, -4:, 1, 2]  # they go round the body, so every other one is a diagonal pair
     highest = feet.argmax(axis=0) // (STRIDE // 2)
@@ -51,12 +53,13 @@ def test_the_description_that_is_worked_out_fits_the_robots_own_steps(name):
 
 
 def test_the_three_commands_alone_move_it_forwards_to_the_left_and_round():
-    simulation, _ = started(robot(), 3)
+    simulation, _ = started(robot(), 4)
     simulation.batch.qpos[:, :2], simulation.batch.qpos[:, 3:7] = 0, (1, 0, 0, 0)
-    actions = 0.6 * np.eye(15)[12:]
+    actions = 0.6 * np.eye(16, 15)[12:]  # the last has none
     seen = [simulation.step(actions) for _ in range(2 * STRIDE)][-1].observation
     moves = np.column_stack([seen[:, :2], 2 * np.arctan2(seen[:, 6], seen[:, 3])])
-    assert (moves.diagonal() > 0.15).all()
+    moves = moves[:3] - moves[3]
+    assert (moves.diagonal() > (0.3, 0.03, 0.5)).all()
     assert moves.argmax(axis=0).tolist() == [0, 1, 2]
 
 
@@ -90,13 +93,15 @@ def test_symmetry_is_not_needed():
 def test_a_mirrored_step_is_one_that_the_robot_really_takes():
     task = robot()
     body, (simulation, _) = task.spec.body, started(task, 2)
-    (order, signs), (action_order, action_signs) = body.mirror.tables()
+    _, (action_order, action_signs) = body.mirror.tables()
     qpos = simulation.batch.qpos
     tipped = Rotation.from_rotvec([[0.1, 0.1, 0.4], [-0.1, 0.1, -0.4]]).as_quat(scalar_first=True)
     qpos[:, :2], qpos[:, 3:7], qpos[:, 7:] = 0, tipped, task.robot.stance.targets
     own = np.random.default_rng(0).uniform(-1, 1, (3, 15)).astype("f4")
     actions = np.stack([own, action_signs * own[:, action_order]], axis=1)
-    task.robot.stride.beats[:] = 0  # the mirror image is half a stride on, and these two share a clock
+    task.robot.stride.beats[:] = (
+        0  # the mirror image is half a stride on, and these two share a clock
+    )
     before, after = [simulation.step(each).observation for each in actions][-2:]
     for seen in (before, after):
         seen[1, -2:] *= -1

@@ -19,7 +19,9 @@ PICTURES = TaskSpec((48, 48, 3), None, pixels=True, action_size=2, episode_steps
 CASES = {"cqm": (STATES, 2), "pa-sf": (PICTURES, 1)}  # with the number of updates to make
 CASES |= {"misa": (PICTURES, 1), "dbc": (PICTURES, 1), "pa-cqm": (PICTURES, 1)}
 CASES |= dict.fromkeys(("crl", "cmd1", "qrl"), (STATES, 2))
-BODY = TaskSpec((17,), (2,), pixels=False, action_size=2, episode_steps=20, body=Body.radial(2, 0.1, legs=2))
+BODY = TaskSpec(
+    (17,), (2,), pixels=False, action_size=2, episode_steps=20, body=Body.radial(2, 0.1, legs=2)
+)
 CASES["cqm with legs"] = (BODY, 2)
 CASES["cqm with subgoals"] = (TaskSpec((2,), (2,), False, 2, 20), 2)
 KEYS = {"crl": {"loss": "symmetric", "penalty": 0.1}}
