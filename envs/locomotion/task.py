@@ -1,20 +1,26 @@
 """The Ant's tasks, and how they are scored. Positions are the torso's (x, y) in metres."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from farreach.core.body import Body
+from farreach.core.body import Body, Relabelling
 from farreach.core.options import file_option, option
 from farreach.core.task import Array, Pairs, Scoring, TaskSpec
 from farreach.envs.locomotion.ground import MAZES, Ground, OpenFloor, TextMaze, WalkingTask
-from farreach.envs.locomotion.physics import CELL, AntSimulation, describe, skeleton
+from farreach.envs.locomotion.physics import CELL, STEP_SECONDS, AntSimulation, describe, skeleton
 from farreach.envs.maze.task import RESETS, Resets
 
 GOAL_RADIUS = 0.5  # m
 LEAST_RADIUS = 4  # m, for training: in a maze, a cell's neighbour must be near enough
-_PACE = 0.1  # m a step
+# The joints count the legs from the first, and the motors from the fourth. Hips turn the other way.
+_MIRROR = Relabelling(
+    senses=(6, 7, 4, 5, 2, 3, 0, 1, 14, 15, 12, 13, 10, 11, 8, 9),
+    actions=(2, 3, 0, 1, 6, 7, 4, 5),
+    negated_senses=tuple(range(0, 16, 2)),
+    negated_actions=tuple(range(0, 8, 2)),
+)
 _ARENA_CELLS = 8  # on each side
 _ARENA_EDGES = (0.0, 10.0, 15.0, 20.0, 25.0, 30.0)  # m, the paper's
 _NEAREST = 1.0  # m from a start to its goal in the arena
@@ -29,6 +35,8 @@ class AntConfig:
         le=1024,
     )
     episode_steps: int = option(100, "Steps of 50 ms in a training episode.", ge=1, le=10_000)
+    speed: float = option(1.2, "At which `cqm` is to walk, in m/s.", gt=0, le=100)
+    mirror: bool = option(True, "Tell `cqm` that the Ant is like its mirror image.")
 
 
 @dataclass(frozen=True)
@@ -45,13 +53,14 @@ class AntTask(WalkingTask):
         scene = describe()
         ground.build(scene)
         self._model = scene.compile()
+        body = Body.radial(self._model.nu, config.speed * STEP_SECONDS, legs=4)
         self.spec = TaskSpec(
             observation_shape=(self._model.nq + self._model.nv,),
             goal_shape=(2,),
             pixels=False,
             action_size=self._model.nu,
             episode_steps=config.episode_steps,
-            body=Body.radial(self._model.nu, _PACE, legs=4),
+            body=replace(body, mirror=_MIRROR) if config.mirror else body,
         )
         self.scoring = Scoring(
             unit="m",

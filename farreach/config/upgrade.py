@@ -23,11 +23,13 @@ _SCENE_LACKED: dict[str, Any] = {
     "task.observed_sites": [],
     "evaluation.bins": "task",
 }
+_ANT_LACKED: dict[str, Any] = {"task.speed": 2.0, "task.mirror": False}
 _TASK_LACKED: dict[str, dict[str, Any]] = {
     "scene": _SCENE_LACKED,
     "gym": {"task.train_radius": None},
     "point-maze": {"task.resets": "anywhere"},
-    "ant-maze": {"task.resets": "anywhere"},
+    "ant": _ANT_LACKED,
+    "ant-maze": _ANT_LACKED | {"task.resets": "anywhere"},
 }
 _CQM_HAD = (
     *("batch_size", "learning_rate", "contrast_weight", "spread_weight", "trap_weight"),

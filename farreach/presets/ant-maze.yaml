@@ -13,6 +13,8 @@ evaluation:
   interim: 2
   interim_episodes: 8
 by_method:
+  cqm:
+    agent: {subgoal_steps: 16}
   crl: &contrastive
     agent: {discount: 0.99, waves: 0, learning_rate: 1e-3}
   cmd1: *contrastive

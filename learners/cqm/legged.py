@@ -15,9 +15,9 @@ from farreach.learners.sac.agent import SoftAgent, SoftControlConfig, Transition
 
 T = eval("dict(" + os.environ.get("T", "") + ")")
 # Each cost as it is at first, and what a steadiness of 1 adds to it.
-_FALL = (1.0, T.get("fall", 2.0))  # for every step from a fall on
-_TILT = (1.0, T.get("tilt", 4.0))  # of the squared angle
-_BOUNCE = (0.0, T.get("bounce", 1.5))  # of the squared change of height, in paces
+_FALL = (1.0, T.get("fall", 1.0))  # for every step from a fall on
+_TILT = (1.0, T.get("tilt", 2.0))  # of the squared angle
+_BOUNCE = (0.0, T.get("bounce", 0.75))  # of the squared change of height, in paces
 _LEAP = 10.0  # of the squared height beyond a rise
 _RISE = 1.15  # of its usual height, above which the torso is leaping
 _FACING = 0.5  # the reward for pointing along the heading, for a body that has a front

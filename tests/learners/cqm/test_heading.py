@@ -18,7 +18,7 @@ from farreach.methods import CQM, CQMConfig
 from farreach.registry import METHODS
 from tests.rollouts import replay_of
 
-ARENA = Arena(AntConfig(), {})
+ARENA = Arena(AntConfig(speed=2), {})
 SPEC = ARENA.spec
 
 
@@ -147,7 +147,7 @@ def test_a_step_earns_its_progress_along_any_heading_up_to_the_pace(agent):
     rewards = agent.controller.low_level.transitions(
         steps | {"action": torch.zeros(5, 8)}, headings, steadiness=2
     ).rewards
-    assert rewards.tolist() == pytest.approx([0.5, 1, -0.75, -0.5, -5], abs=1e-4)
+    assert rewards.tolist() == pytest.approx([0.5, 1, -0.375, -0.5, -3], abs=1e-4)
 
 
 def free(places):
@@ -186,7 +186,9 @@ def test_it_learns_to_walk_round_a_wall_from_short_episodes(tmp_path):
         desired=states[:, :count, :2],
         terminated=np.zeros((1, count), bool),
     )
-    recipe = Recipe(METHODS["cqm"].load(), CQMConfig(64), SPEC, seed=0, updates=400, block=400)
+    recipe = Recipe(
+        METHODS["cqm"].load(), CQMConfig(64, steadiness=0), SPEC, seed=0, updates=400, block=400
+    )
     learner = Learner(recipe)
     learner.train(400, replay_of(tmp_path, [rollout], spec=SPEC))
 
