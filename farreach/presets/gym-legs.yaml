@@ -17,3 +17,6 @@ evaluation:
   interim: 2
   interim_episodes: 8
   critic_batch: 32
+by_method:
+  cqm:
+    agent: {subgoal_steps: 12}

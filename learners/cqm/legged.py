@@ -1,7 +1,6 @@
 """The low-level policy of a body with legs: it walks along a heading, knowing no place or goal."""
 
 import math
-import os
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -13,15 +12,14 @@ from farreach.core.task import Array, TaskSpec
 from farreach.learners.networks.standardiser import Standardiser
 from farreach.learners.sac.agent import SoftAgent, SoftControlConfig, Transitions, sampled
 
-T = eval("dict(" + os.environ.get("T", "") + ")")
 # Each cost as it is at first, and what a steadiness of 1 adds to it.
-_FALL = (1.0, T.get("fall", 1.0))  # for every step from a fall on
-_TILT = (1.0, T.get("tilt", 2.0))  # of the squared angle
-_BOUNCE = (0.0, T.get("bounce", 0.75))  # of the squared change of height, in paces
+_FALL = (1.0, 1.0)  # for every step from a fall on
+_TILT = (1.0, 2.0)  # of the squared angle
+_BOUNCE = (0.0, 0.75)  # of the squared change of height, in paces
 _LEAP = 10.0  # of the squared height beyond a rise
 _RISE = 1.15  # of its usual height, above which the torso is leaping
 _FACING = 0.5  # the reward for pointing along the heading, for a body that has a front
-_JERK = T.get("jerk", 0.3)  # the cost of an action's mean squared change
+_JERK = 0.3  # the cost of an action's mean squared change
 # A code holds four vectors in the plane: the heading, the velocity, the lean and the spin. Then
 # come the height, the tilt, the vertical velocity and spin, and the body's senses.
 _HEIGHT, _SENSES = 8, 12

@@ -1,4 +1,4 @@
-"""`heading`: a body with legs walks where the distance falls fastest. See docs/methods/ant.md.
+"""`heading`: a body with legs walks where the distance falls fastest. See docs/methods/legs.md.
 
 Its points are places on the floor. A goal's coordinates reach neither the heading nor the low-level
 policy, but through the distance. They tell only that the body has arrived.
@@ -145,7 +145,8 @@ class HeadingTrainer(ControllerTrainer):
                 controller.pairs(earlier, later, steps["future_steps"], self._context)
             )
         headings = self._headings(later - earlier)
-        done = self.low_level.optimiser.steps[0] / self._context.updates
+        schedule = self.low_level.optimiser  # its share falls where time will end the run
+        done = torch.maximum(schedule.steps[0] / self._context.updates, 1 - schedule.share)
         care = ((done - _CARE[0]) / (_CARE[1] - _CARE[0])).clamp(0, 1)
         steadiness = self._config.steadiness * (1.0 if self._context.trained else care)
         transitions = controller.low_level.transitions(steps, headings, steadiness)

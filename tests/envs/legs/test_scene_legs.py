@@ -147,12 +147,14 @@ def test_a_maze_has_walls_of_its_cells_size_and_no_start_is_in_one():
     simulation, _ = started(task, 64)
     simulation.step(np.zeros((64, 15)))
     assert np.abs(simulation.batch.qvel[:, :2]).max() < 0.5
-    pushed, _ = started(task, 1)
-    pushed.batch.qpos[0, :2] = 0
-    for _ in range(20):
-        pushed.batch.qvel[0, 1] = 1.5
-        pushed.batch.step(nstep=10)
-    assert 0.1 < pushed.batch.qpos[0, 1] < 0.5
+    walking, _ = started(task, 2)  # towards the wall, and towards the gap beside it
+    walking.batch.qpos[:, :2], walking.batch.qpos[:, 3:7] = (
+        [(0, 0), (2, 0)],
+        (0.5**0.5, 0, 0, 0.5**0.5),
+    )
+    ahead = 0.7 * np.eye(15)[[12, 12]]
+    walled, free = [walking.step(ahead) for _ in range(4 * STRIDE)][-1].state[:, 1]
+    assert walled < 0.35 < 0.5 < free
 
 
 def test_a_loose_object_and_an_actuator_of_another_kind_are_left_alone():

@@ -18,7 +18,7 @@ from farreach.methods import CQM, CQMConfig
 from farreach.registry import METHODS
 from tests.rollouts import replay_of
 
-ARENA = Arena(AntConfig(speed=2), {})
+ARENA = Arena(AntConfig(speed=2, mirror=False), {})
 SPEC = ARENA.spec
 
 
