@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from farreach.core.body import Body, Relabelling
+from farreach.core.interface.body import Body, Relabelling
 from farreach.core.options import file_option, option
 from farreach.core.task import Array, DomainLabel, Pairs, Scoring, TaskSpec, View
 

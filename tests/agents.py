@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from farreach.core.body import Body
+from farreach.core.interface.body import Body
 from farreach.core.task import TaskSpec
 from farreach.registry import METHODS
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from farreach.core.body import Body, Relabelling
+from farreach.core.interface.body import Body, Relabelling
 from farreach.core.rollout import Rollout
 from farreach.core.task import TaskSpec
 from farreach.learners.base.learner import Recipe

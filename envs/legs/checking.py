@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from farreach.core.body import Body, Frame, Relabelling
 from farreach.core.errors import InputError
+from farreach.core.interface.body import Body, Frame, Relabelling
 from farreach.core.task import Array
 
 _AGREEMENT = 0.5  # the least correlation between a rate and the change that it should make

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from farreach.core.body import Frame, Relabelling
+from farreach.core.interface.body import Frame, Relabelling
 from farreach.core.options import file_option, option
 from farreach.envs.gym.config import GymConfig
 from farreach.envs.locomotion.ground import MAZES

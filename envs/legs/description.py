@@ -6,8 +6,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from farreach.core.body import Body, Relabelling
 from farreach.core.errors import InputError
+from farreach.core.interface.body import Body, Relabelling
 from farreach.core.task import Array
 from farreach.envs.legs import symmetry
 from farreach.envs.legs.anatomy import Anatomy

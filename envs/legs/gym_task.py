@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from farreach.core.body import Body
 from farreach.core.errors import InputError
+from farreach.core.interface.body import Body
 from farreach.core.interface.reading import Interface, Reading
 from farreach.core.streams import stream
 from farreach.core.task import Array, Pairs, TaskSpec, View

@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from farreach.core.body import Body, Relabelling
 from farreach.core.errors import InputError
+from farreach.core.interface.body import Body, Relabelling
 from farreach.core.task import Array
 from farreach.envs.legs import symmetry
 from farreach.envs.legs.anatomy import Anatomy, close_loops, require_anatomy

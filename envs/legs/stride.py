@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farreach.core.body import Table
 from farreach.core.errors import InputError
+from farreach.core.interface.body import Table
 from farreach.core.task import Array
 from farreach.envs.legs.stance import Stance
 

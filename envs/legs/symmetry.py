@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from farreach.core.body import Table
+from farreach.core.interface.body import Table
 from farreach.core.task import Array
 from farreach.envs.legs.anatomy import Anatomy
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from farreach.core.body import Body, Relabelling
+from farreach.core.interface.body import Body, Relabelling
 from farreach.core.options import file_option, option
 from farreach.core.task import Array, Pairs, Scoring, TaskSpec
 from farreach.envs.locomotion.ground import MAZES, Ground, OpenFloor, TextMaze, WalkingTask

@@ -47,7 +47,6 @@ _CQM_LACKED = {
     "goal_radius": None,
     "subgoals": True,
     "rest": False,
-    "steadiness": 0.0,
 } | dict.fromkeys(
     (
         *("pair_discount", "noise_correlation", "subgoal_steps", "controller_from"),
@@ -79,6 +78,7 @@ def upgraded_agent(
     agent = dict(stored)
     if method in ("cqm", "pa-cqm") or (method not in METHODS and agent.keys() >= {*_CQM_HAD}):
         lacked = _CQM_LACKED | {"controller": _controller(method, agent, spec)}
+        lacked["steadiness"] = 0.0 if spec is None or spec.body else 1.0  # idle without one
         if method in METHODS and agent.get("learning_rate", 3e-3) != 3e-3:  # it did not follow
             lacked["low_level_learning_rate"] = 2e-3 if method == "cqm" else 1e-3
         if method == "pa-cqm" and agent.get("noise_correlation") == 0.95:

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, TypedDict, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from farreach.core.body import Body
+from farreach.core.interface.body import Body
 from farreach.core.interface.reading import OBSERVATION, Interface, Reading
 from farreach.core.options import from_json
 

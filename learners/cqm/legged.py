@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from farreach.core.body import Body, Relabelling, Table
+from farreach.core.interface.body import Body, Relabelling, Table
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.networks.standardiser import Standardiser
 from farreach.learners.sac.agent import SoftAgent, SoftControlConfig, Transitions, sampled

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import farreach
-from farreach.core.body import Relabelling
 from farreach.core.errors import InputError
+from farreach.core.interface.body import Relabelling
 from farreach.envs.legs.checking import require_true
 from farreach.envs.legs.config import BodyKeys, GymLegsConfig
 from farreach.envs.legs.gym_task import GymLegs

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from farreach.core.body import Body
+from farreach.core.interface.body import Body
 from farreach.core.task import TaskSpec
 from farreach.deploy.runtimes.rendezvous import Meeting
 from farreach.learners.base.group import Group
