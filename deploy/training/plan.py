@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -114,8 +113,7 @@ def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:
         method, config.agent, spec, config.seed, config.budget.updates, config.learners.block
     )
     plan = Plan(experiment, recipe, method.collection(config.agent), survey, drift)
-    source = experiment.choice.source
-    with source.blamed() if source else nullcontext():
+    with experiment.choice.blamed():
         _check_batches(recipe, config.learners.count)
         if origin:
             found = transfer(recipe.build(Group(), torch.Generator()), origin.learner.tensors)

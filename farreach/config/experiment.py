@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from farreach.actors.contract import require_kept
 from farreach.config import yaml_text
+from farreach.config.choices import MethodChoice, TaskChoice
 from farreach.config.dataset import Dataset
-from farreach.config.method_choice import MethodChoice
 from farreach.config.schema import Config
-from farreach.config.task_choice import TaskChoice
 from farreach.core.errors import InputError
 from farreach.core.interface.reading import Interface
 from farreach.core.redis_url import without_passwords

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from farreach.config import inputs, keys, yaml_text
+from farreach.config.choices import MethodChoice, TaskChoice
 from farreach.config.dataset import DatasetKeys, named_dataset
 from farreach.config.experiment import FORMAT, Experiment
-from farreach.config.method_choice import MethodChoice
 from farreach.config.origin import GAIT_KEY, pack_weights
 from farreach.config.schema import Config
-from farreach.config.task_choice import TaskChoice
 from farreach.config.upgrade import upgraded
 from farreach.core.errors import InputError, has_url_with_secret
 from farreach.core.redis_url import without_passwords
@@ -70,8 +69,8 @@ def load_experiment(
     given = _agent_keys(values)
     del values["task.name"]
     data = {key: values.pop(f"task.{key}", at.default) for key, at in keys.declared(DatasetKeys)}
-    found = method.files
-    config = _validate(values | {"method": method.name}, task, method)
+    found: dict[str, bytes] = {}
+    config = _validate(values | {"method": method.kept(found)}, task, method)
     config = replace(config, task_name=task.kept(found))
     yaml_text.require_storable(config)
     without_passwords(config.replay.redis_url)  # refuses a malformed one

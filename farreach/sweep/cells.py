@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from farreach.config import grid
+from farreach.config.choices import MethodChoice
 from farreach.config.code_digest import code_of
 from farreach.config.experiment import Experiment
 from farreach.config.keys import declared, flatten, within
 from farreach.config.load import load_experiment
-from farreach.config.method_choice import MethodChoice
 from farreach.config.stored import Stored
 from farreach.core.errors import InputError
 from farreach.deploy.runtimes.launch import check_placement

@@ -13,7 +13,7 @@ from gymnasium import Space
 from numpy.typing import ArrayLike
 
 from farreach.config import keys
-from farreach.config.method_choice import MethodChoice
+from farreach.config.choices import MethodChoice
 from farreach.config.stored import Stored
 from farreach.config.upgrade import upgraded_agent
 from farreach.core import extras
@@ -37,9 +37,10 @@ _FEW = 256  # rows, on which threads cost more than they save
 
 
 class TrainedPolicy:
-    """Takes raw observations and goals: one of each, a batch of each, or a batch and one.
+    """What `load` returns: a policy, with its learned distance.
 
-    The observation may be a goal environment's whole Dict, which holds the goal too.
+    It takes raw observations and goals: one of each, a batch of each, or a batch and one. The
+    observation may be a goal environment's whole Dict, which holds the goal too.
     """
 
     def __init__(self, policy: Agent, spec: TaskSpec, traced: bool = False) -> None:
@@ -53,14 +54,17 @@ class TrainedPolicy:
 
     @cached_property
     def observation_space(self) -> Space[Any]:
+        """The Gymnasium space of what the policy reads."""
         return spaces.observation_space(self._spec)
 
     @cached_property
     def goal_space(self) -> Space[Any]:
+        """The Gymnasium space of its goals."""
         return spaces.goal_space(self._spec)
 
     @cached_property
     def action_space(self) -> Space[Any]:
+        """The Gymnasium space of its actions, in the environment's units."""
         return spaces.action_space(self._spec)
 
     def act(self, observation: Given, goal: Given | None = None) -> Array:
