@@ -94,7 +94,9 @@ def _train(
     if plan.survey and plan.experiment.offline:
         tally, limiter = recovery.recover_offline(config, checkpoint, plan.survey)
     else:
-        tally, limiter = recovery.recover(config, checkpoint, log.contents(), loss, plan.survey)
+        tally, limiter = recovery.recover(
+            config, checkpoint, log.contents(), loss, plan.survey, plan.recipe.trained
+        )
     if plan.transfer and not writer.resumed:
         writer.amend(init_from=plan.transfer.record)
     writer.begin(updates)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -152,20 +153,25 @@ def recover(
     checkpoint: Checkpoint | None,
     contents: Contents,
     loss: Loss,
-    seed: Survey | None = None,
+    seed: Survey | None,
+    trained: bool,
 ) -> tuple[Tally, RateLimiter]:
     """Every logged rollout is kept and counted, and the limiter goes on once `loss` is made up.
 
-    The steps of a data set that is the `seed` shorten the warm-up, and are not counted.
+    The steps of a data set that is the `seed` shorten the warm-up, and are not counted. Weights
+    that are `trained` explore well and bring their scales, so they halve it, unless it is all the
+    data.
     """
     tally = Tally(**checkpoint.tally) if checkpoint else Tally(sound_episodes=0)
     read = len(seed.pieces) if seed else 0
     known = {*range(read), *(checkpoint.logged if checkpoint else ())}
     held = {entry.ticket for entry in (*contents.entries, *loss.damaged)}
     budget = config.budget
+    halved = trained and budget.steps_per_update
+    warmup = math.ceil(budget.warmup_steps / 2) if halved else budget.warmup_steps
     limiter = RateLimiter(
         budget.steps_per_update,
-        max(0, budget.warmup_steps - (seed.steps if seed else 0)),
+        max(0, warmup - (seed.steps if seed else 0)),
         budget.updates,
         config.learners.block,
         offset=tally.limiter_offset,

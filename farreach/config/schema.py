@@ -19,7 +19,12 @@ class Budget:
         "With 0, the warm-up is all the data.",
         ge=0,
     )
-    warmup_steps: int = option(20480, "Environment steps before the first update.", ge=1)
+    warmup_steps: int = option(
+        20480,
+        "Environment steps before the first update. `init_from` halves them, unless they are all "
+        "the data.",
+        ge=1,
+    )
     minutes: float | None = option(
         None, "End after this much training time, if the updates last that long.", gt=0
     )

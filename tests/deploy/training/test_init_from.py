@@ -55,6 +55,21 @@ def test_it_resumes_and_repeats_once_its_origin_is_gone(finished_run, tmp_path, 
         farreach.train("point-maze", MAZE, out=finished_run.path, resume=True, init_from=run)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("keys", "warmup"),
+    [
+        ({}, 400),
+        ({"budget.steps_per_update": 0}, 800),  # the warm-up is all the data
+        ({"agent.hidden": [8]}, 800),  # a network is new
+    ],
+)
+def test_a_trained_policy_needs_half_the_warm_up(finished_run, tmp_path, keys, warmup):
+    keys = MAZE | keys | {"budget.updates": 5, "budget.warmup_steps": 800, "evaluation.interim": 0}
+    run = farreach.train("point-maze", keys, out=tmp_path, init_from=finished_run)
+    assert warmup <= run.metrics[0]["env_steps"] <= warmup + 160
+
+
 def test_parts_that_do_not_fit_are_named_and_no_network_is_taken_in_part(finished_run, tmp_path):
     found = planned(finished_run, {"agent.hidden": [128, 64], "agent.rest": False}).transfer
     assert list(found.unfit) == ["policy.quasimetric.encoder"]
