@@ -1,7 +1,6 @@
 """Finds the runs under a folder, and describes each from its small files, running no code."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from farreach.rundir.run import read_record
 _MARKS = {manifest.NAME, record.NAME}
 _BESIDE_CONFIG = {"metrics.jsonl", "evaluation.json"}
 # Parsing a config would take ten times as long as all the rest.
-_CONFIG = re.compile(r"^method: .*^task:.*^agent:.*\n\Z", re.DOTALL | re.MULTILINE)
+_CONFIG_LINES = (b"\nmethod: ", b"\ntask:", b"\nagent:")
 
 
 class State(StrEnum):
@@ -48,7 +47,7 @@ def list_runs(folder: Path) -> list[Listed]:
     """Oldest first. The folder may itself be a run."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the one that holds the runs.")
-    return sorted(map(describe, _found(folder)), key=lambda run: (run.modified, run.path))
+    return sorted(map(describe, _found(folder)), key=lambda run: (run.modified, str(run.path)))
 
 
 def describe(path: Path) -> Listed:
@@ -112,7 +111,8 @@ def _read(run: Listed) -> None:
     identity = about["identity"]
     run.task, run.seed = str(identity["task.name"]), int(identity["seed"])
     run.method = str(identity["method"]).partition(" in a file")[0]
-    if not _CONFIG.search((path / "config.yaml").read_text("utf-8", "replace")):
+    config = b"\n" + (path / "config.yaml").read_bytes()
+    if not (config.endswith(b"\n") and all(line in config for line in _CONFIG_LINES)):
         raise InputError("config.yaml is damaged.")
     if (result := path / "evaluation.json").exists():
         evaluation = read_record(result.read_bytes(), result)
