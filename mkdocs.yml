@@ -17,7 +17,11 @@ validation:
 theme:
   name: material
   font: false  # the site asks nothing of other hosts
-  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  features: [content.code.copy, navigation.footer, navigation.tabs, search.highlight]
+  palette:
+    primary: blue grey
+
+extra_css: [site.css]
 
 plugins: [search]
 
@@ -29,7 +33,12 @@ markdown_extensions:
 
 nav:
   - Home: README.md
+  - Tutorials:
+      - tutorials/first-maze.md
+      - tutorials/laptop-to-cluster.md
   - How-to guides:
+      - how-to/choose.md
+      - how-to/troubleshooting.md
       - how-to/runs.md
       - how-to/sweeps.md
       - how-to/trackers.md
@@ -63,7 +72,13 @@ nav:
       - methods/scaling.md
   - Reference:
       - reference/usage.md
+      - reference/commands.md
+      - reference/api.md
+      - reference/built-in.md
       - reference/configuration.md
       - reference/evaluation.md
       - reference/metrics.md
+      - reference/formats.md
       - reference/architecture.md
+      - reference/glossary.md
+      - reference/papers.md

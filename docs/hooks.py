@@ -1,15 +1,21 @@
-"""MkDocs hooks. Pages link to examples and results outside docs/, so the site takes those along."""
+"""MkDocs hooks, by which the site reads pages that are written for GitHub.
+
+Pages link to examples and results outside docs/, so the site takes those along. Formulas become
+MathML, which a browser draws with no script.
+"""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from latex2mathml.converter import convert
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.pages import Page
 
 DOCS = Path(__file__).resolve().parent
 LINK = re.compile(r"(?<=\]\()\.\./[^)#]+")
+FORMULA = re.compile(r"^```math\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 
 def _outside(page: File, markdown: str) -> Iterator[tuple[str, Path]]:
@@ -41,4 +47,7 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
 def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     up = "../" * page.file.src_uri.count("/")
     moved = {link: up + _address(source) for link, source in _outside(page.file, markdown)}
-    return LINK.sub(lambda link: moved.get(link[0], link[0]), markdown)
+    markdown = LINK.sub(lambda link: moved.get(link[0], link[0]), markdown)
+    return FORMULA.sub(
+        lambda found: f'<div class="formula">{convert(found[1], display="block")}</div>', markdown
+    )

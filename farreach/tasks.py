@@ -50,7 +50,7 @@ class _NoKeys:
 
 
 class Task(ABC):
-    """A subclass sets `spec` and `scoring`. `Config` is the dataclass of its `task.*` keys."""
+    """Draws pairs and makes simulations. A subclass sets `spec`, `scoring` and any `Config`."""
 
     Config: ClassVar[Any] = _NoKeys
     spec: TaskSpec

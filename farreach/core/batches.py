@@ -37,6 +37,8 @@ LatentVersion = tuple[int, int]
 
 @dataclass(frozen=True)
 class Request:
+    """A batch that a method asks of replay: its number of rows, and its fields."""
+
     size: int  # over all learners together
     fields: tuple[Field, ...]
     source: Source = "transitions"

@@ -97,6 +97,8 @@ class TaskSpec:
 
 @dataclass(frozen=True)
 class DomainLabel:
+    """A domain's name, and its split."""
+
     name: str
     split: Split
 

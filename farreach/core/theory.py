@@ -46,7 +46,7 @@ def successor_distance(transitions: ArrayLike, discount: float, *, actions: bool
 
 
 def distribution_distance(distances: ArrayLike, source: ArrayLike, target: ArrayLike) -> Array:
-    """The paper's quasimetric over distributions: `E d(l, m) · (1 − Σ √(source · target))`.
+    """The quasimetric over distributions, `E d(l, m) · (1 − Σ √(source · target))`.
 
     `source` and `target` hold probabilities as (..., state), and broadcast. Despite its name it
     can break the triangle inequality.

@@ -15,7 +15,7 @@ _HEAD_BYTES = 2**15  # of a page, within which its notices lie
 
 @dataclass(frozen=True)
 class Run:
-    """The files of a run, finished or not."""
+    """The files of a run, finished or not. It is accepted wherever a run's `path` is."""
 
     path: Path
 
@@ -32,15 +32,17 @@ class Run:
 
     @property
     def config_path(self) -> Path:
+        """The path of `config.yaml`."""
         return self.path / "config.yaml"
 
     @property
     def report_path(self) -> Path:
+        """The path of `report.html`."""
         return self.path / "report.html"
 
     @property
     def has_final_report(self) -> bool:
-        """False too for a page that was made before the run had its result."""
+        """Whether the report exists, and was made after the run had its result."""
         if not self.report_path.is_file():
             return False
         with self.report_path.open("rb") as page:

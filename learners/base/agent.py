@@ -12,7 +12,7 @@ from farreach.core.task import Array, TaskSpec
 
 
 class Agent(nn.Module, ABC):
-    """Takes raw observations and goals, so its normaliser and encoder are among its weights."""
+    """The part of a method that acts. Its input is raw, so its weights include any encoder."""
 
     between_goals = False  # `gap` also takes a goal's code in place of an observation's
 

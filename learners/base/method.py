@@ -21,6 +21,8 @@ C = TypeVar("C")
 
 @dataclass(frozen=True)
 class Context:
+    """What a method is told of its run: the budget, the other learners and a source of chance."""
+
     updates: int  # the run's budget, for schedules
     group: Group
     generator: torch.Generator  # on the learner's device, seeded anew for every block of updates

@@ -32,6 +32,8 @@ class ContrastiveConfig(CriticConfig):
 
 @dataclass(frozen=True)
 class CRLConfig(ContrastiveConfig):
+    """The `agent.*` keys of `crl`."""
+
     loss: Loss = option(
         "backward",
         "InfoNCE picks each state's goal (`forward`), each goal's state (`backward`), or both.",
@@ -108,6 +110,8 @@ class Contrastive(CriticMethod[C]):
 
 
 class CRL(Contrastive[CRLConfig]):
+    """Contrastive RL, with an L2 or an MLP critic."""
+
     Config = CRLConfig
 
     @classmethod

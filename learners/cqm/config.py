@@ -24,6 +24,8 @@ S = TypeVar("S", bound=SoftControlConfig)
 
 @dataclass(frozen=True)
 class CQMConfig:
+    """The `agent.*` keys of `cqm`."""
+
     batch_size: int = option(
         256, "Transitions in an update, over all learners; a multiple of 8.", ge=8, le=65536
     )

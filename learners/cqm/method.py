@@ -23,7 +23,7 @@ _OFFLINE_SUPPORT_WEIGHT = 8.0
 
 
 class CQM(Method[CQMConfig]):
-    """A method for pictures may hold one as a part, with a spec whose states are its latents."""
+    """The contrastive quasimetric critic. A method for pictures may hold one, on its latents."""
 
     Config = CQMConfig
     policy: CQMAgent

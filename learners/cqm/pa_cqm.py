@@ -48,6 +48,8 @@ def _encoder(config: PACQMConfig, spec: TaskSpec) -> KeypointEncoder:
 
 
 class PACQM(Method[PACQMConfig]):
+    """`cqm` on the keypoints that an encoder finds in pictures."""
+
     Config = PACQMConfig
     OnLatents: ClassVar[type[CQM]] = CQM
     policy: PictureAgent

@@ -8,6 +8,8 @@ from farreach.learners.cqm.config import CQMConfig
 
 @dataclass(frozen=True)
 class PACQMConfig(CQMConfig):
+    """The `agent.*` keys of `pa-cqm`."""
+
     alignment: bool = option(
         True, "Off: no aligned episodes, so the encoder sees one view of each."
     )

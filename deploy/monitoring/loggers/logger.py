@@ -49,7 +49,7 @@ class Point:
 
 
 class Logger:
-    """Made anew whenever a run starts or resumes. Override what you need."""
+    """The base class of `metrics.logger`. One is made whenever a run starts or resumes."""
 
     held = 0
     """The points that it has from before. It is given the rest, in their order."""
@@ -58,13 +58,13 @@ class Logger:
         self.run = run
 
     def log(self, point: Point) -> None:
-        pass
+        """Called for each line of `metrics.jsonl`, in order."""
 
     def finish(self, evaluation: Mapping[str, Any], report: Path | None) -> None:
-        """The run has its result, as in `evaluation.json`."""
+        """Called once the run has its result, with the content of `evaluation.json`."""
 
     def close(self, outcome: Outcome) -> None:
-        pass
+        """Called last, with `finished`, `stopped` or `failed`."""
 
 
 def by_distance(evaluation: Mapping[str, Any]) -> tuple[list[str], list[list[Any]]]:

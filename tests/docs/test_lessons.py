@@ -1,0 +1,44 @@
+"""The commands and the Python of the README and the tutorials. The cluster's is in test_on_ray."""
+
+import json
+import shutil
+
+import pytest
+
+import farreach
+from tests.docs.lessons import ROOT, follow
+from tests.tiny import MAZE, VISUAL_MAZE
+
+SMALL = {key: value for key, value in MAZE.items() if key != "task.maze"}
+SMALL |= {"budget.updates": 10, "evaluation.episodes": 1, "evaluation.interim_episodes": 1}
+
+
+def small(arguments):
+    if arguments[0] == "train":
+        return VISUAL_MAZE if "visual-maze" in arguments else SMALL
+    if "--video" in arguments:  # an untrained ball would be filmed for a minute in the far bins
+        return {"evaluation.episodes": 1, "evaluation.bins": "[2]"}
+    return {"evaluation.episodes": 1} if arguments[0] == "eval" else {}
+
+
+@pytest.fixture(autouse=True)
+def in_a_clone(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.slow
+def test_the_readme(no_report, tmp_path):
+    variables = follow("README.md", small)
+    assert variables["action"] in variables["policy"].action_space
+    tasks = {json.loads(at.read_text())["task"] for at in tmp_path.glob("runs/*/evaluation.json")}
+    assert tasks == {"point-maze", "visual-maze"}
+
+
+@pytest.mark.long
+def test_a_first_maze(no_report, tmp_path):
+    assert follow("docs/tutorials/first-maze.md", small)["done"]
+    assert (tmp_path / "far.gif").read_bytes().startswith(b"GIF")
+    assert "init_from: inputs/first" in farreach.Run("runs/changed").config_path.read_text()
+    moved = (ROOT / "benchmarks/corridors-moved.txt").read_text()
+    assert (tmp_path / "changed.txt").read_text() == moved
