@@ -1,14 +1,16 @@
 import pickle
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import farreach
+from farreach.bench.child import Child
 from farreach.config.load import load_experiment
 from farreach.deploy.training.plan import make_plan
-from tests.tiny import MAZE
+from tests.tiny import LEARNS, MAZE, words
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "own_task.py"
 TINY = {key: value for key, value in MAZE.items() if not key.startswith("task.")}
@@ -70,3 +72,19 @@ def test_an_experiment_brings_the_task_to_a_process_that_has_never_seen_it(tmp_p
 def test_a_broken_promise_is_named_before_a_run_starts(tmp_path, old, new, message):
     with pytest.raises(farreach.InputError, match=message):
         make_plan(load_experiment("point-maze", written(tmp_path, old, new)))
+
+
+@pytest.mark.long
+def test_on_ray_it_learns_until_it_succeeds_and_is_tracked(tmp_path):
+    logger = EXAMPLE.with_name("own_logger.py")
+    keys = {key: value for key, value in LEARNS.items() if not key.startswith("task.")}
+    keys |= written(tmp_path) | {"budget.until_success": 0.5, "evaluation.interim": 29}
+    keys |= {"budget.updates": 3000, "evaluation.episodes": 2, "ray.dashboard": "false"}
+    keys |= {"metrics.mlflow": "true", "metrics.logger": f"{logger}:Curves"}
+    with closing(Child(["point-maze", *words(keys)], tmp_path / "run")) as child:
+        child.require_success()
+    result = farreach.Run(tmp_path / "run").evaluation
+    assert "actor-0" in child.workers
+    assert result["stopped"]["updates"] == result["updates"] < 3000
+    assert list(tmp_path.glob("mlruns/*/*/artifacts/report.html"))
+    assert f"{result['updates']}," in (tmp_path / "run/curves.csv").read_text()

@@ -19,7 +19,7 @@ import pytest
 import requests
 import yaml
 
-from farreach import load
+from farreach import load, sweep_frame
 from farreach.deploy.jobs import ray_jobs
 from farreach.deploy.jobs.cluster import OUT_KEY
 from farreach.deploy.jobs.job import plan
@@ -31,6 +31,7 @@ from tests import tiny
 from tests.deploy.jobs.kube import mount
 from tests.deploy.jobs.servers import ROOT, dropping_proxy, eventually, program, serving
 from tests.deploy.jobs.test_submit import ur5e
+from tests.docs import lessons
 
 PASSWORD = f"planted-{secrets.token_hex(8)}"
 ON_RAY = {"runtime": "ray", "replay.shards": 1, "evaluation.interim": 0}
@@ -131,11 +132,11 @@ def ray_head(scratch, variables, api, attempts=3):
         yield again
 
 
-def farreach_process(cluster, *words, status=0, **variables):
+def farreach_process(cluster, *words, status=0, cwd=ROOT, **variables):
     """In a process of its own, since Ray's client reads its token once."""
     command = [sys.executable, "-m", "farreach", *map(str, words), f"--address={cluster.url}"]
     done = subprocess.run(
-        command, env=cluster.client | variables, cwd=ROOT, capture_output=True, text=True
+        command, env=cluster.client | variables, cwd=cwd, capture_output=True, text=True
     )
     assert done.returncode == status, done.stderr
     return done.stderr if status else done.stdout
@@ -385,3 +386,24 @@ def test_a_head_that_is_gone_or_frozen_is_reported(farreach, monkeypatch):
         for port in (silent.getsockname()[1], free_port()):
             message = farreach("jobs", "list", f"--address=http://127.0.0.1:{port}", status=2)
             assert "Cannot reach Ray's Jobs API" in message
+
+
+def test_the_tutorial_from_a_laptop_to_a_cluster(cluster, tmp_path, monkeypatch, no_report):
+    def small(arguments):
+        if arguments[0] not in ("train", "sweep", "submit"):
+            return {}
+        # `train` would start a second Ray, which test_ray_run covers.
+        place = {"runtime": "ray"} if arguments[0] == "submit" else {}
+        return tiny.MAZE | {"replay.shards": 1, "replay.capacity": 2000} | place
+
+    def farreach(*words):
+        if "--address" not in words:
+            return lessons.in_this_process(*words)
+        at = words.index("--address")
+        return farreach_process(cluster, *words[:at], *words[at + 2 :], cwd=tmp_path)
+
+    monkeypatch.chdir(tmp_path)
+    lessons.follow("docs/tutorials/laptop-to-cluster.md", small, farreach)
+    frame = sweep_frame("runs/seeds", "runs/ray", "runs/cluster")
+    assert (set(frame["seed"]), len(set(frame["experiment"]))) == ({0, 1, 2, 3}, 1)
+    assert (tmp_path / "comparison.html").exists()
