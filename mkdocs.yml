@@ -54,6 +54,7 @@ nav:
       - how-to/kubernetes.md
       - how-to/monitoring.md
       - how-to/resilience.md
+      - how-to/buckets.md
   - Methods and results:
       - methods/cqm.md
       - methods/point-maze.md

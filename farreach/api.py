@@ -15,7 +15,7 @@ from farreach.core.errors import InputError
 from farreach.core.threads import torch_threads
 from farreach.deploy.training.driver import drive
 from farreach.deploy.training.durable_log import log_reader
-from farreach.rundir import checkpoints, evaluations, finished
+from farreach.rundir import checkpoints, evaluations, finished, mirror
 from farreach.rundir.output import write_file
 from farreach.rundir.run import FORMAT, Run
 from farreach.trained.dataset_files import write_dataset
@@ -38,8 +38,8 @@ def train(
     """Train a preset or a YAML file, evaluate the final weights and write the report.
 
     `overrides` takes dotted keys or nested mappings. With `resume`, a run that `out` already holds
-    is continued. `init_from` is a run to take the first weights from. Progress goes to the logger
-    `farreach`.
+    is continued, and `out` may be `s3://BUCKET/PREFIX`. `init_from` is a run to take the first
+    weights from. Progress goes to the logger `farreach`.
     """
     if init_from is not None:
         overrides = flatten(overrides or {}) | {"init_from": fspath(init_from)}
@@ -182,7 +182,7 @@ def report(
     from farreach.reporting import comparing  # matplotlib takes a second to import
     from farreach.reporting.run_page import report_page
 
-    given = [Path(run).expanduser() for run in runs]
+    given = [mirror.fetch(run, runs_inside=True) for run in runs]
     found = [member for path in given for member in comparing.members(path)]
     if not given:
         raise InputError("A report needs at least one run directory.")

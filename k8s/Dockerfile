@@ -23,7 +23,7 @@ ARG TORCH=cpu
 RUN --mount=type=bind,target=/src,rw \
     pip install --no-cache-dir "uv==0.9.*" \
     && uv pip install --system --no-cache --compile-bytecode --torch-backend "${TORCH}" \
-        --constraint /src/constraints.txt "/src[hdf5,minari,mlflow,onnx,pandas,tensorboard,video,wandb]" \
+        --constraint /src/constraints.txt "/src[hdf5,minari,mlflow,onnx,pandas,s3,tensorboard,video,wandb]" \
     && pip uninstall --yes uv
 
 # Without this file, Ray asks the cloud's metadata service where it runs.

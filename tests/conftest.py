@@ -1,5 +1,6 @@
 import os
 import shutil
+import uuid
 from pathlib import Path
 
 import pytest
@@ -10,10 +11,14 @@ os.environ["PATH"] = f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}"
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-for variable in [name for name in os.environ if name.startswith(("MLFLOW_", "WANDB_"))]:
+for variable in [name for name in os.environ if name.startswith(("AWS_", "MLFLOW_", "WANDB_"))]:
     del os.environ[variable]
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+# An S3 client without credentials would ask a cloud's metadata address for some.
+os.environ.update(AWS_ACCESS_KEY_ID="nobody", AWS_SECRET_ACCESS_KEY="no-such-secret")
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ENDPOINT_URL="http://127.0.0.1:9")
+os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -67,6 +72,26 @@ def start_redis(tmp_path):
     yield start
     for server in servers:
         server.close()
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    from farreach.bench.s3_server import S3Server
+
+    pytest.importorskip("boto3", reason='pip install ".[s3]"')
+    if not shutil.which("weed"):
+        pytest.skip("needs SeaweedFS: tests/install-tools.sh")
+    server = S3Server(tmp_path_factory.mktemp("s3"))
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    """The URL of an empty prefix on a real S3 server."""
+    for name, value in s3_server.environment.items():
+        monkeypatch.setenv(name, value)
+    return f"s3://runs/{uuid.uuid4().hex}"
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ fi
 
 programs=()
 for pair in kube-apiserver:kubernetes-server etcd:etcd kubectl:kubernetes-client \
-  kustomize:kustomize redis-server:redis-server; do
+  kustomize:kustomize redis-server:redis-server weed:seaweedfs; do
   command -v "${pair%:*}" >/dev/null || programs+=("${pair#*:}")
 done
 if [ ${#programs[@]} -gt 0 ] && command -v micromamba >/dev/null; then

@@ -10,6 +10,7 @@ from farreach.config import grid
 from farreach.config.experiment import Experiment
 from farreach.config.load import load_experiment
 from farreach.core.errors import InputError
+from farreach.core.storage.bucket import Bucket, is_url
 from farreach.deploy.jobs.cluster import MAX_NAME, check_name
 from farreach.deploy.training.plan import task_facts
 
@@ -29,6 +30,13 @@ class Job:
         if self.scaling is not None:
             command = ["bench", "scaling", config, "--out", out, *self.scaling]
         return shlex.join(["python", "-m", module, *command])
+
+    def place_in(self, folder: str) -> str:
+        if not is_url(folder):
+            return str(PurePosixPath(folder, self.name))
+        if self.scaling is not None:
+            raise InputError("--scaling writes to a folder, and to no bucket. Change --out.")
+        return str(Bucket.at(folder) / self.name)
 
     def configured(self, **sections: object) -> "Job":
         config = replace(self.experiment.config, **sections)  # type: ignore[arg-type]

@@ -90,6 +90,7 @@ class Placement:
     patches: Sequence[Patch] = ()
     queue: str | None = None  # Kueue's LocalQueue
     start_seconds: int = 3600
+    bucket: str | None = None  # s3://BUCKET/PREFIX, in place of the claim and of Redis
 
     def __post_init__(self) -> None:
         # The API server takes a RayJob with any of these, and then no pod ever starts.
@@ -97,6 +98,12 @@ class Placement:
             raise InputError(
                 "--kubernetes needs --image, such as registry.example.com/farreach:0.1.0. "
                 "Build it from k8s/Dockerfile."
+            )
+        # No quoting would survive KubeRay, which pastes the command into two shells.
+        if self.bucket is not None and not re.fullmatch(r"s3://[\w./=-]+", self.bucket, re.ASCII):
+            raise InputError(
+                "On Kubernetes, --out is s3://BUCKET/PREFIX, of letters, digits and `._-=/`. For "
+                "a volume, use --claim."
             )
         names = {"--namespace": self.namespace, "--claim": self.claim, "--queue": self.queue}
         for flag, name in names.items():
@@ -119,7 +126,7 @@ def manifests(job: Job, placement: Placement) -> tuple[dict[str, Any], ...]:
     elastic = any(group.most > group.replicas for group in groups)
     config_maps, volume = _files(job, placement.namespace)
     module = pieces.__name__ if len(config_maps) > 1 else "farreach"
-    out = f"{RUNS}/{job.name}"
+    out = job.place_in(placement.bucket or RUNS)
     head = merge(_head(job, placement, volume, out), {"volumes": [_TOKEN]} if elastic else {})
     labels = MANAGED | ({QUEUE_KEY: placement.queue} if placement.queue else {})
     metadata = {"name": job.name, "namespace": placement.namespace, "labels": labels}
@@ -217,7 +224,8 @@ def _settled(job: Job, placement: Placement) -> Job:
     actors = config.actors
     if placement.queue and actors.fixed is None:  # Kueue admits no job that changes its size
         actors = replace(actors, count=actors.max or 1)
-    redis_url = config.replay.redis_url or (None if config.ray.shared_directory else REDIS_URL)
+    elsewhere = placement.bucket or config.ray.shared_directory
+    redis_url = config.replay.redis_url or (None if elsewhere else REDIS_URL)
     return job.configured(
         actors=actors,
         replay=replace(config.replay, redis_url=redis_url),
@@ -290,7 +298,11 @@ def _node(resources: dict[str, Any], before_stop: list[str]) -> dict[str, Any]:
     return {"terminationGracePeriodSeconds": STOP_SECONDS + 10, "containers": [container]}
 
 
-def _runs_volume(placement: Placement) -> dict[str, Any]:
+def _storage(placement: Placement) -> dict[str, Any]:
+    """What a pod needs to reach the run. A role of its account may stand in for the Secret."""
+    if placement.bucket:
+        secret = {"secretRef": {"name": "farreach-s3", "optional": True}}
+        return {"containers": [{"name": CONTAINER, "envFrom": [secret]}]}
     return {
         "volumes": [{"name": "runs", "persistentVolumeClaim": {"claimName": placement.claim}}],
         "containers": [{"name": CONTAINER, "volumeMounts": [{"name": "runs", "mountPath": RUNS}]}],
@@ -302,8 +314,8 @@ def _worker(job: Job, placement: Placement, group: Group) -> dict[str, Any]:
     spec = _node(resources, ["sleep", str(_WORKER_LINGER)])
     if group.gpus:
         spec["tolerations"] = [{"key": "nvidia.com/gpu", "operator": "Exists"}]
-    shared = job.experiment.config.ray.shared_directory
-    return dict(merge(spec, _runs_volume(placement) if shared else {}))
+    shared = placement.bucket or job.experiment.config.ray.shared_directory
+    return dict(merge(spec, _storage(placement) if shared else {}))
 
 
 def _head(job: Job, placement: Placement, files: dict[str, Any], out: str) -> dict[str, Any]:
@@ -321,14 +333,15 @@ def _head(job: Job, placement: Placement, files: dict[str, Any], out: str) -> di
     if urls and all(_is_namespaces_redis(url, placement.namespace) for url in urls):
         secret = {"secretKeyRef": {"name": "farreach-redis", "key": "password"}}
         env.append({"name": PASSWORD_VARIABLE, "valueFrom": secret})
-    container = {
+    container: dict[str, Any] = {
         "name": CONTAINER,
         "env": env,
-        "envFrom": [{"configMapRef": {"name": "farreach-ray-dashboard", "optional": True}}],
         "ports": [{"name": name, "containerPort": port} for name, port in ports.items()],
         "volumeMounts": [{"name": "files", "mountPath": FILES, "readOnly": True}],
     }
     volume = {"name": "files", **files}
     spec = _node(_resources(1, _HEAD), ["python", "-m", "farreach.deploy.jobs.drain", out])
-    spec = merge(spec, _runs_volume(placement))
+    spec = merge(spec, _storage(placement))
+    dashboard = {"configMapRef": {"name": "farreach-ray-dashboard", "optional": True}}
+    container["envFrom"] = [dashboard, *spec["containers"][0].get("envFrom", ())]
     return dict(merge(spec, {"containers": [container], "volumes": [volume]}))

@@ -6,6 +6,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+from farreach.rundir import mirror
+
 _MARK = "farreach-payload:"
 _LEFT_BEHIND = ("log", ".owner")  # the durable log and the lease, which only a resumed run reads
 
@@ -28,4 +30,4 @@ def unpack(output: str, destination: Path) -> None:
 
 
 if __name__ == "__main__":
-    print(pack(Path(sys.argv[1])))
+    print(pack(mirror.fetch(sys.argv[1])))

@@ -23,14 +23,15 @@ MOST_FIRST_ACTORS = 4  # that `auto` starts with, before it knows how many the l
 KNOCK_SECONDS = 10
 
 
-def check_placement(plan: Plan) -> None:
+def check_placement(plan: Plan, in_bucket: bool = False) -> None:
     """Refuse, before anything is written, what these machines can never run."""
     config = plan.experiment.config
     if config.ray.address:
-        if not config.replay.redis_url and not config.ray.shared_directory:
+        if not (in_bucket or config.replay.redis_url or config.ray.shared_directory):
             raise InputError(
                 "On a cluster the durable log must outlive a node. Set replay.redis_url, or "
-                "ray.shared_directory=true if every node mounts the run directory."
+                "ray.shared_directory=true if every node mounts the run directory, or give "
+                "--out s3://BUCKET/PREFIX."
             )
         if "://" in config.ray.address:
             raise InputError(

@@ -21,8 +21,8 @@ from farreach.deploy.training.identity import ended_by, require_same_result
 from farreach.deploy.training.plan import Plan, make_plan
 from farreach.deploy.training.run_writer import RunWriter
 from farreach.deploy.training.signals import stop_request
-from farreach.rundir import checkpoints, finished, manifest
-from farreach.rundir.destination import destination, local_path
+from farreach.rundir import checkpoints, finished, manifest, mirror
+from farreach.rundir.destination import destination, run_path
 from farreach.rundir.run import Run
 
 logger = logging.getLogger(__name__)
@@ -41,10 +41,11 @@ def drive(
 ) -> Run:
     if resume and out is None:
         raise InputError("--resume needs to know the run: give its directory as --out.")
-    continued = local_path(out) if resume and out else None
+    out = None if out is None else run_path(out)
+    continued = out if resume else None
     plan = make_plan(experiment, continued)
     experiment, config = plan.experiment, plan.experiment.config
-    check_placement(plan)
+    check_placement(plan, bool(out and mirror.bucket_of(out)))
     require_current(experiment)
     durable_log.check_server(plan, bool(continued and (continued / manifest.NAME).exists()))
     with closing(Exporter(config.metrics)) as exporter:
@@ -100,7 +101,7 @@ def _train(
     if plan.transfer and not writer.resumed:
         writer.amend(init_from=plan.transfer.record)
     writer.begin(updates)
-    logger.info("Run directory: %s", writer.path)
+    logger.info("Run directory: %s", mirror.shown(writer.path))
     if controller := plan.experiment.controller:
         logger.info("Controller: %s", controller)
     if plan.transfer and not saved:
@@ -129,7 +130,7 @@ def _train(
         kept = checkpoints.newest(writer.path)
         raise Interrupted(
             f"Stopped by a signal, with {kept.learner.updates if kept else 0} updates saved. "
-            f"Continue with: farreach resume {shlex.quote(str(writer.path))}"
+            f"Continue with: farreach resume {shlex.quote(mirror.shown(writer.path))}"
         )
 
 

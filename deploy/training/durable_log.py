@@ -15,9 +15,11 @@ from farreach.core.staging import Stage
 from farreach.deploy.training.plan import Plan
 from farreach.deploy.training.recovery import Loss, require_whole, survey_loss
 from farreach.deploy.training.run_writer import RunWriter, run_id
+from farreach.replay.log.bucket_log import BucketLog
 from farreach.replay.log.file_log import FileLog
 from farreach.replay.log.records import Contents, Entry, Log, LogReader, most_bytes
-from farreach.rundir import manifest
+from farreach.rundir import manifest, mirror
+from farreach.rundir.bucket_lease import BucketLease
 from farreach.rundir.checkpoints import Checkpoint
 
 if TYPE_CHECKING:  # other runs need no Redis client
@@ -60,6 +62,15 @@ def open_log(
     log: Log
     if servers := _servers(config):
         log, loss = _own_redis_log(servers, writer, checkpoint, vet)
+    elif writer.bucket and isinstance(writer.lease, BucketLease):
+        unclaimed = BucketLog(writer.bucket / "log")
+        if not writer.resumed and unclaimed.contents().entries:
+            raise InputError(f"{writer.bucket} has the log of another run. Use another --out.")
+        # The sum rises with each driver, even if a copy of the run has left its lease behind.
+        generation = unclaimed.latest_generation() + writer.lease.generation
+        writer.lease.confirm()
+        log = unclaimed.claim(generation)
+        loss = vet(log, log.contents())
     else:
         log = FileLog(writer.path.resolve() / "log", Stage(writer.lease.stage.folder.resolve()))
         loss = vet(log, log.contents())
@@ -70,7 +81,9 @@ def open_log(
 
 def log_reader(config: Config, run: Path) -> LogReader:
     """Takes nothing from the run's driver, if it has one."""
-    return _in_redis(config, run) or FileLog(run / "log", Stage(run))
+    bucket = mirror.bucket_of(run)
+    own = BucketLog(bucket / "log") if bucket else FileLog(run / "log", Stage(run))
+    return _in_redis(config, run) or own
 
 
 def say_how_to_free(config: Config, run: Path) -> None:
@@ -96,6 +109,8 @@ def belongs_to(log: "RedisLogs", run: Path, record: Mapping[str, Any]) -> bool:
 
 
 def _place(run: Path) -> dict[str, Any]:
+    if bucket := mirror.bucket_of(run):  # nothing is renamed there, so any other place is a copy
+        return {"path": str(bucket), "inode": str(bucket)}
     return {"path": str(run.resolve()), "inode": run.stat().st_ino}
 
 

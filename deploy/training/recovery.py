@@ -16,7 +16,7 @@ from farreach.deploy.monitoring.status import Tally
 from farreach.replay.datasets.survey import Survey
 from farreach.replay.limiter import RateLimiter
 from farreach.replay.log.records import Contents, Damaged, Entry, LogReader, decode
-from farreach.rundir import checkpoints, finished, manifest
+from farreach.rundir import checkpoints, finished, manifest, mirror
 from farreach.rundir.checkpoints import Checkpoint
 from farreach.rundir.run import Run, is_whole, metric_lines
 
@@ -126,7 +126,7 @@ def standing(path: Path, salvage: bool) -> tuple[Checkpoint | None, dict[str, An
 
 
 def how_to_salvage(run: Path) -> str:
-    return f"`farreach resume {shlex.quote(str(run))} --salvage`"
+    return f"`farreach resume {shlex.quote(mirror.shown(run))} --salvage`"
 
 
 def _had_checkpoint(run: Run) -> bool:

@@ -6,8 +6,8 @@ import os
 import sys
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,11 @@ from farreach.config.keys import flatten
 from farreach.core import machine
 from farreach.core.errors import InputError, Interrupted, RunError
 from farreach.core.interface.reading import Interface
+from farreach.core.storage.bucket import BucketError
 from farreach.deploy.monitoring.loggers.chosen import Loggers
 from farreach.deploy.training.identity import identity, require_same
-from farreach.rundir import checkpoints, finished, manifest, trust
+from farreach.rundir import checkpoints, finished, manifest, mirror, trust
+from farreach.rundir.bucket_lease import BucketLease
 from farreach.rundir.lease import Lease
 from farreach.rundir.manifest import Stretch
 from farreach.rundir.run import FORMAT, Run, is_whole, metric_lines
@@ -61,8 +63,22 @@ class RunWriter:
         self._loggers = Loggers(experiment)
         self._journal: int | None = None
         self._finished = False
+        limits, bucket = experiment.config.supervision, mirror.bucket_of(path)
+        self.bucket = bucket and replace(bucket, patience=limits.bucket_seconds)
+        if (
+            bucket
+            and experiment.config.metrics.mlflow
+            and not os.environ.get("MLFLOW_TRACKING_URI")
+        ):
+            raise InputError("Beside a bucket there is no mlruns/ folder. Set MLFLOW_TRACKING_URI.")
+        self.lease: Lease | BucketLease
         try:
-            self.lease = Lease(path, experiment.config.supervision.lease_seconds)
+            if self.bucket:
+                self.lease = BucketLease(path, self.bucket, limits.lease_seconds)
+            else:
+                self.lease = Lease(path, limits.lease_seconds)
+        except BucketError as error:
+            raise InputError(str(error)) from None
         except OSError as error:
             raise InputError(f"Cannot write a run to {path}: {error.strerror}.") from None
         try:
@@ -148,6 +164,7 @@ class RunWriter:
             return
         keep = self._experiment.config.checkpoints.keep
         with self._explained():
+            self._sync()
             checkpoints.save(checkpoint, self.path, self.lease.stage, keep)
         if not self._manifest["checkpointed"]:
             self._record(checkpointed=True)
@@ -155,6 +172,7 @@ class RunWriter:
     def save_evaluation(self, evaluation: Mapping[str, Any]) -> None:
         keys = stored.chosen(flatten(self._experiment.document()), stored.BEHIND_RESULT)
         with self._explained():
+            self._sync()
             digest = checkpoints.digest(checkpoints.path_of(self.path, evaluation["updates"]))
             if (page := self.path / "report.html").exists():  # of the run when it was under way
                 self.lease.stage.remove(page)
@@ -168,9 +186,17 @@ class RunWriter:
         stopped = isinstance(sys.exception(), Interrupted | KeyboardInterrupt)
         done = (self.path / "evaluation.json").exists()
         try:
+            if not isinstance(sys.exception(), BucketError):
+                with suppress(RunError):  # the result and the checkpoints took their records along
+                    self._sync()
             self.lease.release()
         finally:
             self._loggers.close("finished" if done else "stopped" if stopped else "failed")
+        mirror.publish(self.path / "wandb")  # an offline record is whole only now
+
+    def _sync(self) -> None:
+        if isinstance(self.lease, BucketLease):
+            self.lease.sync()
 
     def _history(self) -> list[Stretch]:
         if "history" in self._manifest:

@@ -2,10 +2,12 @@
 
 import logging
 import math
+import shutil
 import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -14,22 +16,20 @@ import psutil
 from farreach.bench.audit import audit
 from farreach.bench.child import Child
 from farreach.bench.redis_server import RedisServer, redis_program
+from farreach.bench.s3_server import BUCKET, S3Server, weed_program
 from farreach.config.load import load_experiment, parse_overrides
 from farreach.core.errors import InputError, RunError
-from farreach.core.staging import Stage
 from farreach.core.streams import stream
+from farreach.deploy.runtimes.private_ray import patched_environment
+from farreach.deploy.training.durable_log import log_reader
 from farreach.deploy.training.plan import make_plan
-from farreach.deploy.training.run_writer import run_id
-from farreach.replay.log.file_log import FileLog
-from farreach.replay.log.records import LogReader
-from farreach.replay.log.redis_log import RedisLog
-from farreach.replay.log.redis_server import Server
 from farreach.rundir.results import Row, row
 from farreach.rundir.run import Run
 
 logger = logging.getLogger(__name__)
 
 FROZEN_SECONDS = 6
+_REDIS = {"redis": 1, "two-redis": 2}  # servers
 SETTINGS = (
     *("actors.count=2", "ray.dashboard=false", "checkpoints.seconds=2", "evaluation.interim=2"),
     *(f"supervision.frozen_seconds={FROZEN_SECONDS}", "supervision.lease_seconds=3"),
@@ -42,12 +42,13 @@ WORKER_FAULTS = tuple(
     for how in ("kill", "freeze")
 )
 Fault = tuple[str, str]
+Store = RedisServer | S3Server
 
 
-def schedule(rng: np.random.Generator, count: int, redis: bool) -> list[Fault]:
+def schedule(rng: np.random.Generator, count: int, store: bool) -> list[Fault]:
     """Every kind in turn, as far as `count` goes, in a random order."""
     once = [("kill", "driver"), ("freeze", "driver")][: 1 if count < 10 else 2]
-    kinds = [("kill", "redis")] * redis + list(WORKER_FAULTS)
+    kinds = [("kill", "store")] * store + list(WORKER_FAULTS)
     faults = once + [kinds[turn % len(kinds)] for turn in range(count - len(once))]
     return [faults[index] for index in rng.permutation(len(faults))]
 
@@ -56,9 +57,10 @@ class _Ordeal:
     """One run, and the faults done to it. Only processes that it started are signalled."""
 
     def __init__(
-        self, arguments: Sequence[str], out: Path, redis: RedisServer | None, stack: ExitStack
+        self, arguments: Sequence[str], out: Path | str, stores: Sequence[Store], stack: ExitStack
     ) -> None:
-        self._arguments, self._out, self._redis, self._stack = arguments, out, redis, stack
+        self._arguments, self._out, self._stack = arguments, out, stack
+        self._stores = cycle(stores)
         self.drivers: list[Child] = []
         self._struck: set[int] = set()
         self._start_driver()
@@ -72,10 +74,11 @@ class _Ordeal:
         how, target = fault
         while (driver := self.drivers[-1]).running():
             if len(self.acknowledged) >= after and driver.acknowledged:
-                if target == "redis" and self._redis:
-                    self._redis.close()
+                if target == "store":
+                    store = next(self._stores)
+                    store.close()
                     time.sleep(rng.uniform(0, 2))
-                    self._redis.start()
+                    store.start()
                     return True
                 if target == "driver":
                     self._replace_driver(how)
@@ -136,11 +139,16 @@ def _ordeal(
 ) -> list[Row]:
     rng = stream(seed, f"victims {out.name}")
     with ExitStack() as stack:
-        redis = None
-        if out.name == "redis":
-            redis = stack.enter_context(closing(RedisServer(out.with_name("redis-data"))))
-            arguments = [*arguments, f"replay.redis_url={redis.url}"]
-        ordeal, done = _Ordeal(arguments, out, redis, stack), 0
+        folders = (out.with_name(f"{out.name}-data-{at}") for at in range(_REDIS.get(out.name, 0)))
+        servers = [stack.enter_context(closing(RedisServer(folder))) for folder in folders]
+        if servers:
+            arguments = [*arguments, f"replay.redis_url=[{','.join(at.url for at in servers)}]"]
+        stores, place = list[Store](servers), str(out)
+        if out.name == "s3":
+            s3 = stack.enter_context(closing(S3Server(out.with_name("s3-data"))))
+            stack.enter_context(patched_environment(s3.environment))
+            stores, place = [s3], f"s3://{BUCKET}/chaos"
+        ordeal, done = _Ordeal(arguments, place, stores, stack), 0
         # Spread over most of the run by its progress, which does not depend on the machine.
         for fault, share in zip(faults, np.linspace(0.1, 0.8, len(faults)), strict=True):
             if ordeal.strike(fault, math.ceil(share * rollouts), rng):
@@ -151,9 +159,10 @@ def _ordeal(
         lines = [line for driver in ordeal.drivers for line in driver.lines]
         out.with_suffix(".log").write_text("\n".join(lines))
         last.require_success()
-        log: LogReader = FileLog(out / "log", Stage(out))
-        if redis:
-            log = RedisLog(Server(redis.url, None, 10), run_id(out))
+        run = Run(Path(place))
+        if run.url:
+            shutil.copytree(run.path, out)
+        log = log_reader(load_experiment(run.config_path).config, run.path)
         found = audit(ordeal.acknowledged, log, sum(last.held.values()))
     figures = {
         "faults": done,
@@ -174,17 +183,19 @@ def measure(
     experiment = load_experiment(arguments[0], parse_overrides(arguments[1:]))
     if experiment.dataset:
         raise InputError("This audits actors' episodes, and task.dataset needs none. Unset it.")
-    if experiment.config.replay.redis_url and "files" in backends:
+    if experiment.config.replay.redis_url:
         raise InputError("This starts a Redis of its own. Unset replay.redis_url.")
     plan = make_plan(experiment)
-    if "redis" in backends:
+    if _REDIS.keys() & backends:
         redis_program()
+    if "s3" in backends:
+        weed_program()
     budget = experiment.config.budget
     rollouts = (budget.warmup_steps + budget.steps_per_update * budget.updates) / plan.rollout_steps
     rows = []
     for backend in backends:
         count = math.ceil(faults / len(backends))
-        planned = schedule(stream(seed, f"faults {backend}"), count, backend == "redis")
+        planned = schedule(stream(seed, f"faults {backend}"), count, backend != "files")
         rows += _ordeal(arguments, out / backend, planned, int(rollouts), seed)
         rows.append(row(backend, "success", [float(np.mean(_successes(out / backend)))]))
     if calm:

@@ -22,7 +22,7 @@ class Child:
     def __init__(
         self,
         arguments: Sequence[str],
-        out: Path,
+        out: Path | str,
         prefix: Sequence[str] = (),
         environment: Mapping[str, str] | None = None,
     ) -> None:

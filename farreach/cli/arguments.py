@@ -8,7 +8,9 @@ import typer
 Source = Annotated[
     str, typer.Argument(metavar="PRESET|FILE.yaml", help="A preset's name, or a YAML file.")
 ]
-RunDirectory = Annotated[Path, typer.Argument(metavar="DIR", help="A run directory.")]
+RunDirectory = Annotated[
+    Path, typer.Argument(metavar="DIR", help="A run directory, or s3://BUCKET/PREFIX.")
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Argument(metavar="KEY=VALUE", help="Config keys to change, such as seed=1."),

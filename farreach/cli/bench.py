@@ -18,7 +18,7 @@ Out = Annotated[
     str | None,
     typer.Option(metavar="DIR", help="For results.json. By default a new folder under runs/."),
 ]
-Backend = StrEnum("Backend", ["files", "redis"])
+Backend = StrEnum("Backend", ["files", "redis", "two-redis", "s3"])
 Mode = StrEnum("Mode", ["collection", "training"])
 Comparison = StrEnum("Comparison", ["actor", "replay", "sac", "sac-ray", "mrn", "learner", "far"])
 Device = StrEnum("Device", ["cuda", "cpu"])
@@ -201,14 +201,19 @@ def chaos(
     overrides: Overrides = None,
     faults: Annotated[int, typer.Option(min=1, help="Faults over all back ends.")] = 52,
     seed: Annotated[int, typer.Option(min=0, help="Of the schedule, and of training.")] = 0,
-    backend: Annotated[list[Backend] | None, typer.Option(help="By default both.")] = None,
+    backend: Annotated[
+        list[Backend] | None, typer.Option(help="By default files and redis.")
+    ] = None,
     compare: Annotated[bool, typer.Option(help="Also train an undisturbed run.")] = True,
     out: Out = None,
 ) -> None:
     """Kill and freeze every part of a point-maze run, and audit its episodes."""
     from farreach.bench.chaos import measure, require_sound
 
-    folder, backends = _open(out, "chaos"), list(dict.fromkeys(map(str, backend or Backend)))
+    folder, backends = (
+        _open(out, "chaos"),
+        list(dict.fromkeys(map(str, backend or ["files", "redis"]))),
+    )
     rows = measure(overrides or [], folder, faults, seed, backends, compare)
     _close(folder, "chaos", rows, seed=seed, config=_public(overrides))
     require_sound(rows)

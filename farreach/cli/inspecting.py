@@ -9,6 +9,7 @@ import typer
 import farreach
 from farreach.cli.arguments import Overrides, RunDirectory, TrustCode
 from farreach.registry import METHODS, PRESETS, STUDIES, TASKS
+from farreach.rundir import mirror
 
 
 def list_everything() -> None:
@@ -93,7 +94,7 @@ def report(
         labels=parse_labels(label or []),
         trust_code=trust_code,
     )
-    print(path)
+    print(mirror.shown(path))
 
 
 def export(
@@ -102,4 +103,4 @@ def export(
     trust_code: TrustCode = False,
 ) -> None:
     """Write a run's policy and its distance as ONNX."""
-    print(farreach.export(directory, out, trust_code=trust_code))
+    print(mirror.shown(farreach.export(directory, out, trust_code=trust_code)))

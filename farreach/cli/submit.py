@@ -45,7 +45,10 @@ def submit(
     address: Address = None,
     out: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="With --address: the head's folder for run directories."),
+        typer.Option(
+            metavar="DIR",
+            help="For run directories: s3://BUCKET/PREFIX, or with --address a folder of the head.",
+        ),
     ] = None,
     data: Annotated[
         str | None,
@@ -108,8 +111,8 @@ def submit(
     sizes |= {"queue": queue, "start_seconds": start_seconds}
     others = {"context": context, "image": image, "patch": patch, "max_jobs": max_jobs}
     check_choice(address, kubernetes, namespace=namespace, **others, **sizes)
-    if kubernetes and out is not None:
-        raise InputError("--out goes with --address. On Kubernetes, choose a volume with --claim.")
+    if claim is not None and out is not None:
+        raise InputError("Runs go to the bucket of --out or to the volume of --claim. Give one.")
 
     if salvage and scaling:
         raise InputError("--salvage mends a run, and --scaling keeps none. Leave one out.")
@@ -143,6 +146,7 @@ def submit(
         placement = Placement(
             image or "",
             namespace or NAMESPACE,
+            bucket=out,
             patches=[read_patch(path) for path in patch or []],
             **{key: value for key, value in sizes.items() if value is not None},
         )

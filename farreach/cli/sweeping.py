@@ -26,7 +26,10 @@ def sweep(
     ] = None,
     out: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="The runs' folder. By default runs/sweep-PRESET."),
+        typer.Option(
+            metavar="DIR",
+            help="The runs' folder, or s3://BUCKET/PREFIX. By default runs/sweep-PRESET.",
+        ),
     ] = None,
     index: Annotated[
         int | None,
@@ -39,11 +42,11 @@ def sweep(
 ) -> None:
     """Train a grid of keys and seeds. The same command skips what is finished."""
     from farreach.deploy.monitoring.progress import live_log
-    from farreach.rundir.destination import local_path
+    from farreach.rundir.destination import run_path
     from farreach.sweep.cells import check, grid_cells
     from farreach.sweep.runner import run_cells
 
-    folder = local_path(out or f"runs/sweep-{Path(source).stem}")
+    folder = run_path(out or f"runs/sweep-{Path(source).stem}", runs_inside=True)
     with live_log():
         cells = grid_cells(source, overrides or [], folder)
         if index is not None and index >= len(cells):
@@ -65,14 +68,14 @@ def sweep(
 
 
 def _list(cells: dict[int, "Cell"]) -> None:
-    from farreach.rundir import record
+    from farreach.rundir import mirror, record
 
-    width = max(len(str(cell.path)) for cell in cells.values())
+    width = max(len(mirror.shown(cell.path)) for cell in cells.values())
     for index, cell in cells.items():
         seconds = record.read(cell.path).cpu_seconds
         state = "finished" if cell.finished else record.why_unfinished(cell.path)
         cost = "" if seconds is None else f" ({seconds / 60:.1f} core-minutes)"
-        print(f"{index:3}  {cell.path!s:{width}}  {state}{cost}")
+        print(f"{index:3}  {mirror.shown(cell.path):{width}}  {state}{cost}")
 
 
 def reproduce(

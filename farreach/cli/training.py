@@ -7,6 +7,8 @@ import typer
 
 from farreach.cli.arguments import Overrides, RunDirectory, Salvage, Source, TrustCode, Verbose
 from farreach.core.errors import InputError
+from farreach.core.storage.bucket import is_url
+from farreach.rundir import mirror
 from farreach.rundir.run import Run
 
 if TYPE_CHECKING:
@@ -18,7 +20,10 @@ def train(
     overrides: Overrides = None,
     out: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="The run directory. By default a new one under runs/."),
+        typer.Option(
+            metavar="DIR",
+            help="The run directory, or s3://BUCKET/PREFIX. By default a new one under runs/.",
+        ),
     ] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="If --out already holds this run, continue it.")
@@ -42,7 +47,8 @@ def train(
     if salvage and not resume:
         raise InputError("--salvage mends a run that is continued. Add --resume, or leave it out.")
     if init_from is not None:
-        overrides = [*(overrides or []), f"init_from={Path(init_from).expanduser().absolute()}"]
+        origin = init_from if is_url(init_from) else Path(init_from).expanduser().absolute()
+        overrides = [*(overrides or []), f"init_from={origin}"]
     if check:
         _check(source, overrides, out, resume)
     else:
@@ -82,7 +88,7 @@ def _train(
     with live_view(verbose) as watcher:
         run = drive(experiment, out, resume, watcher, salvage=salvage)
     rich.print(summary(run.evaluation or {}))
-    print(f"Report: {run.report_path}")
+    print(f"Report: {mirror.shown(run.report_path)}")
 
 
 def _check(source: str, words: list[str] | None, out: str | None, resume: bool) -> None:

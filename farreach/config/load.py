@@ -16,9 +16,11 @@ from farreach.config.schema import Config
 from farreach.config.upgrade import upgraded
 from farreach.core.errors import InputError, has_url_with_secret
 from farreach.core.redis_url import without_passwords
+from farreach.core.storage.bucket import is_url
 from farreach.core.user_code import split
 from farreach.registry import METHODS, PRESETS
 from farreach.rundir.checkpoints import stored_spec
+from farreach.rundir.run import Run
 
 
 @dataclass(frozen=True)
@@ -83,14 +85,18 @@ def load_experiment(
         logger = inputs.gather_logger(config.metrics.logger, folder_of("metrics.logger"), found)
         config = replace(config, metrics=replace(config.metrics, logger=logger))
     if config.init_from:
-        origin = folder_of("init_from") / Path(config.init_from).expanduser()
+        origin = _run_at(config.init_from, folder_of("init_from"))
         config = replace(config, init_from=inputs.keep(*pack_weights(origin, "init_from"), found))
     if run := getattr(config.agent, "controller_from", None):
-        packed = pack_weights(folder_of(GAIT_KEY) / Path(run).expanduser(), GAIT_KEY)
+        packed = pack_weights(_run_at(run, folder_of(GAIT_KEY)), GAIT_KEY)
         agent = replace(config.agent, controller_from=inputs.keep(*packed, found))
         config = replace(config, agent=agent)
     dataset = named_dataset(keys.validate(DatasetKeys, data, "task."), folder_of("task.dataset"))
     return Experiment(config, found, dataset, given, typed)
+
+
+def _run_at(place: str, folder: Path) -> Path:
+    return Run(Path(place)).path if is_url(place) else folder / Path(place).expanduser()
 
 
 def _layers(source: str | PathLike[str]) -> list[_Layer]:

@@ -176,6 +176,7 @@ class Supervision:
         20.0, "Another driver may take the run over once its driver is silent this long.", gt=0
     )
     redis_seconds: float = option(60.0, "Fail the run when Redis is away this long.", gt=0)
+    bucket_seconds: float = option(120.0, "Fail the run when its bucket is away this long.", gt=0)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ import re
 import sys
 
 _SECRET_VARIABLES = (
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
     "FARREACH_GRAFANA_PASSWORD",
     "FARREACH_GRAFANA_TOKEN",
     "FARREACH_REDIS_PASSWORD",
@@ -25,6 +27,7 @@ _IN_URL = re.compile(
     re.VERBOSE,
 )
 _ASSIGNED = re.compile(r"((?:password|token|secret)=)[^\s&]+", re.IGNORECASE)
+_MIRROR = re.compile(r"""(?<![^\s'"`(]) /[^\s'"`(]* (?<=/) farreach-scratch-\w+/s3/""", re.VERBOSE)
 
 
 def has_url_with_secret(text: str) -> bool:
@@ -32,7 +35,12 @@ def has_url_with_secret(text: str) -> bool:
 
 
 def redacted(text: str) -> str:
-    """With `***` for the credentials of any URL, and for the secrets of the environment."""
+    """With `***` for the credentials of any URL, and for the secrets of the environment.
+
+    A run in a bucket is named by its URL, and not by its local copy.
+    """
+    if "farreach-scratch-" in text:
+        text = _MIRROR.sub("s3://", text)
     for variable in _SECRET_VARIABLES:
         secret = os.environ.get(variable, "").strip()
         for form in (secret, repr(secret)[1:-1]):

@@ -36,6 +36,10 @@ class Stage:
     def remove(self, path: Path) -> None:
         path.replace(self.folder / "removed").unlink()
 
+    def move(self, source: Path, target: Path) -> None:
+        """Of a folder."""
+        source.rename(target)
+
     def revoke(self) -> None:
         gone = self.folder.with_name(f"revoked-{uuid.uuid4().hex}")
         shutil.rmtree(self.folder.rename(gone), ignore_errors=True)

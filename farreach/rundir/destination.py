@@ -11,10 +11,13 @@ from pathlib import Path
 import psutil
 
 from farreach.core.errors import InputError
+from farreach.rundir import mirror
 
 # These show a bucket as a folder. They rename by copying, if at all.
 _BUCKETS = re.compile(r"s3fs|gcsfuse|rclone|blobfuse|goofys|geesefs|mountpoint-s3")
-_ADVICE = "Use a local disk or a volume such as NFS, and copy the finished run from there."
+_ADVICE = (
+    "Use a local disk or a volume such as NFS. `train` and `sweep` also take s3://BUCKET/PREFIX."
+)
 _NOT_OURS = (
     " Choose another folder, or give this one to user {user} with `chown`. On Kubernetes, do that"
     " on the storage's side: most ReadWriteMany volumes ignore fsGroup."
@@ -24,8 +27,13 @@ _NOT_OURS = (
 def local_path(out: str | PathLike[str]) -> Path:
     # `Path("s3://a")` has already folded the two slashes into one.
     if re.match(r"[a-zA-Z][\w+.-]+:/", fspath(out)):
-        raise InputError(f"--out is a URL, and a run needs a directory. {_ADVICE}")
+        raise InputError(f"--out is a URL, and this needs a directory. {_ADVICE}")
     return Path(out).expanduser()
+
+
+def run_path(out: str | PathLike[str], runs_inside: bool = False) -> Path:
+    """For a run or a sweep, which may be in a bucket."""
+    return mirror.fetch(out, runs_inside) if mirror.bucket_of(out) else local_path(out)
 
 
 def destination(out: str | PathLike[str] | None, stem: str = "run") -> Path:

@@ -14,7 +14,7 @@ from typing import Any
 
 from farreach.core.errors import InputError
 from farreach.core.staging import Stage
-from farreach.rundir import checkpoints, manifest
+from farreach.rundir import checkpoints, manifest, mirror
 from farreach.rundir.run import EVALUATIONS, FORMAT, Run
 
 EPISODES = "episodes.csv"
@@ -62,6 +62,7 @@ def save(
             staged.rename(folder)
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror}.") from None
+    mirror.publish(folder)
 
 
 def opened(run: Run, name: str) -> Run:

@@ -63,7 +63,7 @@ def shelve(run: Run, stage: Stage) -> Path | None:
     for saved in run.path.glob(f"{EVALUATIONS}/*"):  # they are of the same weights
         (place / EVALUATIONS).mkdir(exist_ok=True)
         if not (place / EVALUATIONS / saved.name).exists():
-            saved.rename(place / EVALUATIONS / saved.name)
+            stage.move(saved, place / EVALUATIONS / saved.name)
     for path in (run.report_path, run.path / "evaluation.json"):
         if path.exists():
             stage.remove(path)
@@ -79,7 +79,7 @@ def _copy(files: dict[Path, Path], place: Path, stage: Stage) -> None:
             (staged / name).parent.mkdir(exist_ok=True)
             stage.write(staged / name, source.read_bytes())
         place.parent.mkdir(exist_ok=True)
-        staged.rename(place)
+        stage.move(staged, place)
     finally:
         shutil.rmtree(staged, ignore_errors=True)
 

@@ -24,13 +24,13 @@ def is_held(run: Path) -> bool:
         latest = max(int(path.name) for path in (run / ".owner").iterdir() if path.name.isdigit())
         path = run / ".owner" / str(latest) / "holder"
         holder = json.loads(path.read_bytes())
-        return not _has_ended(holder) and bool(
+        return not has_ended(holder) and bool(
             time.time() - path.stat().st_mtime < holder["seconds"]
         )
     return False
 
 
-def _has_ended(holder: dict[str, Any]) -> bool:
+def has_ended(holder: dict[str, Any]) -> bool:
     return holder["host"] == socket.gethostname() and not psutil.pid_exists(holder["pid"])
 
 
@@ -92,7 +92,7 @@ class Lease:
         with suppress(FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, KeyError):
             holder, first = json.loads(path.read_text()), beat()
             who = f"process {holder['pid']} on {holder['host']}"
-            if _has_ended(holder):
+            if has_ended(holder):
                 return
             logger.info("Waiting up to %g s for the lease of %s to expire.", holder["seconds"], who)
             deadline = time.monotonic() + holder["seconds"]

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from farreach.core.errors import InputError
+from farreach.core.storage.bucket import is_url
+from farreach.rundir import mirror
 
 FORMAT = 1  # of `metrics.jsonl`, `evaluation.json` and `run.json`
 UNFINISHED = "This run has not finished"  # how the notice on such a page starts, in every release
@@ -15,12 +17,16 @@ _HEAD_BYTES = 2**15  # of a page, within which its notices lie
 
 @dataclass(frozen=True)
 class Run:
-    """The files of a run, finished or not. It is accepted wherever a run's `path` is."""
+    """The files of a run, finished or not. It is accepted wherever a run's `path` is.
+
+    Given `s3://BUCKET/PREFIX`, `path` is a local copy, which lasts as long as this process.
+    """
 
     path: Path
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "path", Path(self.path).expanduser())
+        path = mirror.fetch(self.path) if is_url(self.path) else Path(self.path).expanduser()
+        object.__setattr__(self, "path", path)
         if not self.config_path.is_file():
             raise InputError(
                 f"{self.path} is not a run directory: it has no config.yaml. "
@@ -29,6 +35,11 @@ class Run:
 
     def __fspath__(self) -> str:
         return str(self.path)
+
+    @property
+    def url(self) -> str | None:
+        """Its `s3://` URL, if it is in a bucket."""
+        return mirror.shown(self.path) if mirror.bucket_of(self.path) else None
 
     @property
     def config_path(self) -> Path:

@@ -22,6 +22,7 @@ from farreach.core.errors import InputError
 from farreach.deploy.runtimes.launch import check_placement
 from farreach.deploy.training.plan import Plan, make_plan, task_facts
 from farreach.learners.base.method import TaskFacts
+from farreach.rundir import mirror
 from farreach.rundir.manifest import Code, undigested_notices
 from farreach.rundir.run import Run
 
@@ -210,7 +211,7 @@ def check(cells: Iterable[Cell]) -> list[Plan]:
         if (key := fingerprint(cell.experiment, OPERATIONAL)) not in plans:
             try:
                 plans[key] = make_plan(cell.experiment, cell.path)
-                check_placement(plans[key])
+                check_placement(plans[key], bool(mirror.bucket_of(cell.path)))
             except InputError as error:
                 raise InputError(f"In the cell {cell.path.name}: {error}") from None
     return list(plans.values())

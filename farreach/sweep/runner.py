@@ -20,7 +20,7 @@ from farreach.deploy.runtimes.private_ray import patched_environment
 from farreach.deploy.training.durable_log import check_server
 from farreach.deploy.training.plan import Plan
 from farreach.deploy.training.signals import stop_request
-from farreach.rundir import manifest, record
+from farreach.rundir import manifest, mirror, record
 from farreach.rundir.destination import destination
 from farreach.sweep.cells import Cell
 from farreach.sweep.worker import train_cell
@@ -158,8 +158,10 @@ def _conclude(attempt: _Attempt, stopping: bool) -> str:
         outcome, status = "stopped" if stopping else "failed", attempt.process.exitcode or 0
         if not stopping:
             how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
-            with suppress(OSError):
+            with suppress(OSError, InputError):
                 record.update(path, None, f"its process {how}")
+                for name in (record.NAME, record.LOG):
+                    mirror.publish(path / name)
     said = record.why_unfinished(path) if outcome == "failed" else outcome
     logger.info("%s %s", path.name, said)
     return outcome

@@ -17,7 +17,7 @@ from farreach.core.errors import InputError, Interrupted, RunError, redacted
 from farreach.deploy.monitoring.progress import live_view
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.training.driver import drive
-from farreach.rundir import record
+from farreach.rundir import mirror, record
 from farreach.sweep.cells import Cell
 
 SAMPLE_SECONDS = 2.0
@@ -85,5 +85,8 @@ def train_cell(cell: Cell, environment: Mapping[str, str], sweep: Connection) ->
     done.set()
     watch.join()
     meter.save(error)
+    with suppress(InputError):  # the run has said so, if its bucket is away
+        for name in (record.NAME, record.LOG):
+            mirror.publish(cell.path / name)
     with suppress(BrokenPipeError):
         sweep.send(outcome)

@@ -10,7 +10,7 @@ from pathlib import Path
 from farreach.core.staging import Stage
 from farreach.replay.log.records import Contents, Entry, LogError
 
-_RECORD = re.compile(r"\d+-\d+-\d+\.npz")
+RECORD = re.compile(r"\d+-\d+-\d+\.npz")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class FileLog:
     def contents(self) -> Contents:
         with self._explained():
             self.stage.folder.stat()  # the first thing that a shard on another node tries
-            records = (path for path in self.folder.glob("*") if _RECORD.fullmatch(path.name))
+            records = (path for path in self.folder.glob("*") if RECORD.fullmatch(path.name))
             entries = sorted(Entry.named(path.stem) for path in records)
             marks = [_marked(path) for path in self.folder.glob("trimmed-*")]
         return Contents(entries, max(marks, default=-1))
@@ -79,7 +79,7 @@ class FileLog:
 
 def log_files(folder: Path) -> list[Path]:
     """Its records and marks, and nothing else that lies there."""
-    records = [path for path in folder.glob("*") if _RECORD.fullmatch(path.name)]
+    records = [path for path in folder.glob("*") if RECORD.fullmatch(path.name)]
     return [*records, *folder.glob("trimmed-*")]
 
 

@@ -56,8 +56,8 @@ def test_a_run_that_the_study_cannot_judge_is_refused(tmp_path, study, key):
 
 
 def test_a_full_schedule_has_every_kind_of_fault():
-    faults = schedule(np.random.default_rng(0), 26, redis=True)
-    others = {("kill", "driver"), ("freeze", "driver"), ("kill", "redis")}
+    faults = schedule(np.random.default_rng(0), 26, store=True)
+    others = {("kill", "driver"), ("freeze", "driver"), ("kill", "store")}
     assert (len(faults), set(faults)) == (26, {*WORKER_FAULTS, *others})
 
 

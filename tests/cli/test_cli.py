@@ -55,7 +55,8 @@ def test_train_prints_the_table_and_keeps_a_whole_run(farreach, tmp_path):
     [
         (["train", "point-mase"], "nearest known one is 'point-maze'"),
         (["train", "absent.yaml"], "Cannot read the config"),
-        (["train", "point-maze", "--out", "s3://bucket/run"], "--out is a URL"),
+        (["train", "point-maze", "--out", "gs://bucket/run"], "--out is a URL"),
+        (["train", "point-maze", "--out", "s3://bucket"], "s3://BUCKET/PREFIX"),
         (["train", "point-maze", "--resume"], "--out"),
         (["train", "point-maze", "ray.address=auto"], "replay.redis_url"),
         (["train", "point-maze", "replay.capacity=1e13"], "GiB of memory"),

@@ -40,7 +40,7 @@ from farreach.rundir.results import Row, row
 
 STEPS_A_SECOND = 2200  # of a real actor on `reach`
 BLOCK_SECONDS = 0.6  # between two snapshots
-SETTLE_SECONDS = 8.0
+SETTLE_SECONDS = 10.0
 _KEYS = {"replay.shards": 16, "replay.capacity": 10**6, "budget.updates": 10**9}
 _KEYS |= {"evaluation.interim": 0, "checkpoints.seconds": 10**6}
 
@@ -130,10 +130,13 @@ def _watch(plan: Plan, repeats: int, seconds: float, out: Path) -> list[tuple[fl
     out.mkdir()
     with closing(RunWriter(out, plan.experiment, resume=False)) as writer:
         writer.begin()
-        status = Status(writer.name, writer.id, config.budget.updates)
+        status, began = Status(writer.name, writer.id, config.budget.updates), 0.0
 
         def over() -> bool:
-            if status.tally.seconds > SETTLE_SECONDS + seconds * len(marks):
+            nonlocal began
+            if status.tally.env_steps < 2 * config.actors.most * plan.rollout_steps:
+                began = status.tally.seconds + SETTLE_SECONDS  # once each has had its first call
+            elif status.tally.seconds > began + seconds * len(marks):
                 marks.append((time.monotonic(), time.process_time(), status.tally.env_steps))
             if len(marks) > repeats:
                 status.finished = True  # with no last checkpoint

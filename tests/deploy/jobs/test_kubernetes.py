@@ -112,15 +112,15 @@ def test_a_missing_crd_is_named(bare, farreach):
         assert "Install the KubeRay operator" in farreach(*words, status=2)
 
 
-@pytest.mark.parametrize("overlay", ["cpu", "gpu"])
-def test_the_overlays_are_valid_and_their_pods_are_restricted(server, overlay):
+@pytest.mark.parametrize(("overlay", "count"), [("cpu", 15), ("gpu", 15), ("bucket", 9)])
+def test_the_overlays_are_valid_and_their_pods_are_restricted(server, overlay, count):
     # As new objects, since some of the fields that an overlay sets cannot be changed.
     objects = built_in(overlay)
     for item in objects:
         item["metadata"]["name"] += "-trial"
     flags = ["--dry-run=server", "--validate=strict", "--warnings-as-errors"]
     made = server.kubectl("create", *flags, "-f-", stdin=yaml.dump_all(objects))
-    assert len(made.stdout.splitlines()) == len(objects) == 15
+    assert len(made.stdout.splitlines()) == len(objects) == count
 
 
 @pytest.mark.slow
@@ -128,6 +128,7 @@ def test_the_overlays_are_valid_and_their_pods_are_restricted(server, overlay):
     "words",
     [
         ["reach"],
+        ["point-maze", "--out=s3://runs/team"],
         ["point-maze", "ray.shared_directory=true", "actors.count=40", "--scaling"],
         ["point-maze", "learners.device=cuda", f"--patch={ROOT}/k8s/patches/spot.yaml"],
     ],

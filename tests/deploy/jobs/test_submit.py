@@ -263,3 +263,17 @@ def test_the_namespaces_password_goes_to_no_list_with_another_server(dry_run):
     ray_job, _ = dry_run("point-maze", "replay.redis_url=[redis://farreach-redis,redis://mine]")
     variables = templates(ray_job)["head"]["spec"]["containers"][0]["env"]
     assert "FARREACH_REDIS_PASSWORD" not in [each["name"] for each in variables]
+
+
+def test_a_job_in_a_bucket_needs_no_volume_and_no_redis(dry_run, farreach):
+    ray_job, files = dry_run("point-maze", "name=a", "--out=s3://runs/team/")
+    assert "--out s3://runs/team/a --resume" in ray_job["spec"]["entrypoint"]
+    assert yaml.safe_load(files["data"]["config.yaml"])["replay"]["redis_url"] is None
+    assert not re.search("persistentVolumeClaim|farreach-redis", yaml.dump(ray_job))
+    for name, pod in templates(ray_job).items():
+        sources = str(pod["spec"]["containers"][0].get("envFrom"))
+        assert ("farreach-s3" in sources) == (name != "submitter")
+    assert "--out s3://runs/team/a " in farreach(
+        "submit", "point-maze", "name=a", *RAY, "--out=s3://runs/team", "--json"
+    )
+    assert "letters" in farreach("submit", "point-maze", *KUBERNETES, "--out=s3://a/b c", status=2)

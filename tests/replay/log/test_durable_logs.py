@@ -9,7 +9,9 @@ import uuid
 import pytest
 
 from farreach.core.errors import InputError
+from farreach.core.storage.bucket import Bucket
 from farreach.deploy.runtimes.private_ray import free_port
+from farreach.replay.log.bucket_log import BucketLog
 from farreach.replay.log.records import LogError
 from farreach.replay.log.redis_log import RedisLog
 from farreach.replay.log.redis_logs import RedisLogs
@@ -22,10 +24,12 @@ def claim(server, run, generation):
     return RedisLog(server, run).claim(uuid.uuid4().hex, generation)
 
 
-@pytest.fixture(params=["files", "redis", "two redis"])
+@pytest.fixture(params=["files", "redis", "two redis", pytest.param("s3", marks=pytest.mark.long)])
 def log(request, tmp_path):
     if request.param == "files":
         return file_log(tmp_path)
+    if request.param == "s3":
+        return BucketLog(Bucket.at(request.getfixturevalue("s3"))).claim(1)
     if request.param == "two redis":
         start = request.getfixturevalue("start_redis")
         return RedisLogs.on([Server(start().url, None, 5) for _ in "ab"], "run").claim("token", 1)

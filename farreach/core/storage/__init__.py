@@ -1,0 +1,1 @@
+"""Object storage, through the S3 API."""
