@@ -212,7 +212,7 @@ def chaos(
 
     folder, backends = (
         _open(out, "chaos"),
-        list(dict.fromkeys(map(str, backend or ["files", "redis"]))),
+        list(dict.fromkeys(map(str, backend or [Backend.files, Backend.redis]))),
     )
     rows = measure(overrides or [], folder, faults, seed, backends, compare)
     _close(folder, "chaos", rows, seed=seed, config=_public(overrides))

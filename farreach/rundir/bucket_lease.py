@@ -77,7 +77,7 @@ class BucketLease:
         return self._fenced(file, lambda name, tag: self._bucket.put(name, content, tag))
 
     def delete(self, file: Path) -> None:
-        self._fenced(file, lambda name, tag: tag and self._bucket.delete(name, tag))
+        self._fenced(file, lambda name, tag: self._bucket.delete(name, tag) if tag else None)
 
     def _fenced(self, file: Path, change: Callable[[str, str], T]) -> T:
         name, tag = file.relative_to(self._run).as_posix(), mirror.tag(file)
