@@ -82,6 +82,7 @@ def _write_minari(path: Path, pieces: Iterable[Rows], spec: TaskSpec, method: st
     from gymnasium import spaces
     from minari.dataset.minari_storage import MinariStorage
 
+    path = path.absolute()  # Minari cannot measure a folder by a relative path
     path.mkdir()
     storage = None
     for rows in pieces:

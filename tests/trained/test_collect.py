@@ -22,7 +22,8 @@ def test_the_episodes_are_the_policys_own_and_minari_loads_them(
     finished_run, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    out = tmp_path / "mine-v0"
+    monkeypatch.chdir(tmp_path)
+    out = "mine-v0"
     status, said, _ = command("collect", finished_run.path, "--out", out, "--episodes", "11")
     assert (status, said.strip()) == (0, str(out))
     data, policy = minari.load_dataset("mine-v0"), farreach.load(finished_run)
