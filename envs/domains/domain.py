@@ -91,7 +91,7 @@ class Domain(NamedDomain):
     background: Surface = option(Surface(colours=("#c9ced6",)), "What is behind the table.")
     table: Surface = option(Surface(colours=("#9a9a94",)), "The table's top.")
     object: Surface = option(
-        Surface(colours=("#1f4fe0",)), "The door, puck or cube; in Reach, a block that lies by."
+        Surface(colours=("#1f4fe0",)), "The door, puck or cube; in Reach, a block on the table."
     )
 
     def __post_init__(self) -> None:

@@ -32,7 +32,9 @@ class GymConfig:
         "`MODULE:FUNCTION` or `FILE.py:FUNCTION`, of an achieved and a desired goal. "
         "Unset: the straight line."
     )
-    unit: str = option("units", "Of the distance, for labels.", pattern=r"^[\w /°%-]{1,20}$")
+    unit: str = option(
+        "units", "The unit of the distance, for labels.", pattern=r"^[\w /°%-]{1,20}$"
+    )
     success_radius: float | None = option(
         None,
         "A goal is reached within this distance. Unset: when `info` has a true `success` or "

@@ -63,8 +63,8 @@ class BodyKeys:
     orientation: tuple[int, int, int, int] | None = option(
         None, "The places of its quaternion's w, x, y and z, in that order."
     )
-    velocity: tuple[int, int, int] | None = option(None, "Those of its velocity's x, y and z.")
-    spin: tuple[int, int, int] | None = option(None, "Those of its angular velocity.")
+    velocity: tuple[int, int, int] | None = option(None, "The places of its velocity's x, y and z.")
+    spin: tuple[int, int, int] | None = option(None, "The places of its angular velocity.")
     velocity_frame: Frame = option("world", "The axes in which the velocity is given.")
     spin_frame: Frame = option("body", "The axes in which the angular velocity is given.")
     position: tuple[int, int] | None = option(

@@ -18,7 +18,7 @@ class JointRange:
         "In radians or metres. For a free joint, its place `[x, y, z]`; for a ball joint, its "
         "rotation vector.",
     )
-    high: float | Point = option(0.0, "The same. Values are drawn uniformly in between.")
+    high: float | Point = option(0.0, "The upper end. Values are drawn uniformly from `low` to it.")
 
 
 @dataclass(frozen=True)

@@ -54,8 +54,10 @@ def _public(words: Sequence[str] | None) -> list[str]:
 def speed(
     row: Annotated[list[Comparison] | None, typer.Option(help="By default all.")] = None,
     repeats: Annotated[int, typer.Option(min=1, help="Turns that each side takes.")] = 5,
-    seconds: Annotated[float, typer.Option(min=0.01, max=600, help="Scales a turn.")] = 2,
-    seed: Annotated[int, typer.Option(min=0, max=2**31, help="Of data and training.")] = 0,
+    seconds: Annotated[
+        float, typer.Option(min=0.01, max=600, help="Scales the length of each side's turn.")
+    ] = 2,
+    seed: Annotated[int, typer.Option(min=0, max=2**31, help="The seed of data and training.")] = 0,
     out: Out = None,
 ) -> None:
     """farreach beside Gymnasium, Stable-Baselines3, TorchRL, RLlib and its own limits."""
@@ -83,7 +85,7 @@ def rendering(out: Out = None) -> None:
 @app.command()
 def act(
     directory: RunDirectory,
-    calls: Annotated[int, typer.Option(min=1, max=100_000, help="In each repeat.")] = 1000,
+    calls: Annotated[int, typer.Option(min=1, max=100_000, help="Calls in each repeat.")] = 1000,
     out: Out = None,
     trust_code: TrustCode = False,
 ) -> None:
@@ -176,7 +178,7 @@ def driver(
         list[int] | None, typer.Option(min=1, max=4096, help="By default 100 and 1,000.")
     ] = None,
     repeats: Annotated[int, typer.Option(min=1, help="Windows.")] = 3,
-    seconds: Annotated[float, typer.Option(min=1, help="Of a window.")] = 8,
+    seconds: Annotated[float, typer.Option(min=1, help="The length of a window.")] = 8,
     out: Out = None,
 ) -> None:
     """The driver's share of a core with stand-in actors, which only send receipts."""
@@ -200,7 +202,7 @@ def soak(source: Source = "point-maze", overrides: Overrides = None, out: Out = 
 def chaos(
     overrides: Overrides = None,
     faults: Annotated[int, typer.Option(min=1, help="Faults over all back ends.")] = 52,
-    seed: Annotated[int, typer.Option(min=0, help="Of the schedule, and of training.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the faults, and of training.")] = 0,
     backend: Annotated[
         list[Backend] | None, typer.Option(help="By default files and redis.")
     ] = None,
@@ -222,7 +224,7 @@ def chaos(
 @app.command()
 def salvage(
     overrides: Overrides = None,
-    seed: Annotated[int, typer.Option(min=0, help="Of training.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of training.")] = 0,
     out: Out = None,
 ) -> None:
     """Damage a point-maze run's log in three ways, fail its Redis over, and finish each."""
@@ -241,7 +243,9 @@ def scaling(
     mode: Annotated[list[Mode] | None, typer.Option(help="By default both.")] = None,
     vary: Annotated[list[Factor] | None, typer.Option(help="By default all.")] = None,
     repeats: Annotated[int, typer.Option(min=1, help="Windows of collection, or seeds.")] = 3,
-    seconds: Annotated[float, typer.Option(min=1, help="Of a window of collection.")] = 10,
+    seconds: Annotated[
+        float, typer.Option(min=1, help="The length of a window of collection.")
+    ] = 10,
     target: Annotated[float, typer.Option(min=0, max=1, help="Farthest-bin success.")] = 0.9,
     out: Out = None,
 ) -> None:

@@ -119,7 +119,7 @@ class Evaluation:
         le=100_000,
     )
     interim_episodes: int = option(
-        25, "The same, for each evaluation while training goes on.", ge=1, le=100_000
+        25, "As `episodes`, for each evaluation during training.", ge=1, le=100_000
     )
     interim: int = option(5, "Evaluations before the final one, evenly spaced.", ge=0, le=10_000)
     seed: int = option(0, "Chooses the start-goal pairs, whatever the run's own seed.", ge=0)
@@ -145,7 +145,7 @@ class Evaluation:
 @dataclass(frozen=True)
 class Checkpoints:
     seconds: float = option(30.0, "Time between checkpoints.", gt=0)
-    keep: int = option(2, "How many to keep.", ge=2)
+    keep: int = option(2, "How many checkpoints to keep.", ge=2)
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ class CriticConfig(InputsConfig):
     learning_rate: float = option(3e-3, "Adam's first rate, which falls along a cosine.", gt=0)
     temperature: float = option(
         0.1,
-        "Of the Boltzmann policy over discrete actions. With continuous ones, the entropy's first "
-        "weight; it is tuned after.",
+        "The temperature of the policy over discrete actions. With continuous ones, the "
+        "entropy's first weight; it is tuned after.",
         gt=0,
         in_weights=True,
     )
@@ -37,7 +37,9 @@ class CriticConfig(InputsConfig):
         0.5, "The share of the actor's goals that come from other episodes.", ge=0, le=1
     )
     noise: float = option(0.3, "The least deviation of exploration, before the tanh.", ge=0)
-    noise_correlation: float = option(0.9, "Of exploration, from step to step.", ge=0, le=1)
+    noise_correlation: float = option(
+        0.9, "The correlation of exploration noise from step to step.", ge=0, le=1
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -52,7 +52,9 @@ class CRLConfig(ContrastiveConfig):
 
 @dataclass(frozen=True)
 class CMD1Config(ContrastiveConfig):
-    parts: int = option(8, "Of the MRN head. Each takes an even share of the latent.", ge=1)
+    parts: int = option(
+        8, "The parts of the MRN head. Each takes an even share of the latent.", ge=1
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

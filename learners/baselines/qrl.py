@@ -23,12 +23,14 @@ _KNEE = 5.0  # the spread's horizon over the width of its bend
 
 @dataclass(frozen=True)
 class QRLConfig(CriticConfig):
-    parts: int = option(8, "Of the IQE head. Each takes an equal share of the latent.", ge=1)
+    parts: int = option(
+        8, "The parts of the IQE head. Each takes an equal share of the latent.", ge=1
+    )
     horizon: float = option(500.0, "Steps beyond which states are no longer pushed apart.", gt=0)
     tolerance: float = option(
         0.25, "ε: the root mean square by which a transition may exceed one step.", gt=0
     )
-    model_weight: float = option(1.0, "Of the latent model's loss.", gt=0)
+    model_weight: float = option(1.0, "The weight of the latent model's loss.", gt=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -34,9 +34,11 @@ class CQMConfig:
         "Adam's first rate, which falls along a cosine. A low-level policy's is in proportion.",
         gt=0,
     )
-    contrast_weight: float = option(1.0, "Of the InfoNCE loss on later states.", ge=0)
-    spread_weight: float = option(1.0, "Of the loss that pushes unrelated states apart.", ge=0)
-    trap_weight: float = option(2.0, "Of the loss that fills in local minima.", ge=0)
+    contrast_weight: float = option(1.0, "The weight of the InfoNCE loss on later states.", ge=0)
+    spread_weight: float = option(
+        1.0, "The weight of the loss that pushes unrelated states apart.", ge=0
+    )
+    trap_weight: float = option(2.0, "The weight of the loss that fills in local minima.", ge=0)
     support_weight: float = option(
         0.0,
         "`greedy`: keeps the agent to where replay has been, in steps a nat. With `task.dataset` "
@@ -63,7 +65,9 @@ class CQMConfig:
         "takes the one that suits the task.",
     )
     hidden: tuple[int, ...] = option((128, 128), "Units in each layer of the distance's network.")
-    contrast_temperature: float = option(5.0, "Of the InfoNCE loss, in moves.", gt=0)
+    contrast_temperature: float = option(
+        5.0, "The temperature of the InfoNCE loss, in moves.", gt=0
+    )
     pair_discount: float | None = option(
         None,
         "A state k steps later is drawn in proportion to this to the power k. Unset: 0.9 for "
@@ -79,8 +83,8 @@ class CQMConfig:
     )
     noise_correlation: float | None = option(
         None,
-        "Of exploration, from step to step. Unset: 0.97 for `heading`, 0.9 for `subgoal`, 0.8 for "
-        "`actor`, and otherwise 0.95.",
+        "The correlation of exploration noise. Unset: 0.97 for `heading`, 0.9 for `subgoal`, "
+        "0.8 for `actor`, and otherwise 0.95.",
         ge=0,
         le=1,
     )
@@ -108,7 +112,7 @@ class CQMConfig:
     )
     low_level_discount: float | None = option(
         None,
-        "Of a low-level policy's rewards. Unset: 0.96 for `heading` and `actor`, 0.93 for "
+        "A low-level policy's discount. Unset: 0.96 for `heading` and `actor`, 0.93 for "
         "`subgoal`, and 0.95 for `sac` under `pa-cqm`.",
         ge=0,
         lt=1,

@@ -41,8 +41,18 @@ class PACQMConfig(CQMConfig):
     aligned_fraction: float = option(
         0.5, "The share of all steps in aligned episodes, replays counted.", gt=0, le=1
     )
-    motion_weight: float = option(1.0, "Of the loss that holds keypoints to what moves.", ge=0)
-    alignment_weight: float = option(0.2, "Of the loss that makes two views agree.", ge=0)
-    temporal_weight: float = option(0.1, "Of the encoder's InfoNCE loss on next states.", ge=0)
-    sketch_weight: float = option(1.0, "Of the loss that brings objects into the latent.", ge=0)
-    volume_weight: float = option(0.5, "Of the loss that fills a curved latent's axes.", ge=0)
+    motion_weight: float = option(
+        1.0, "The weight of the loss that holds keypoints to what moves.", ge=0
+    )
+    alignment_weight: float = option(
+        0.2, "The weight of the loss that makes two views agree.", ge=0
+    )
+    temporal_weight: float = option(
+        0.1, "The weight of the encoder's InfoNCE loss on next states.", ge=0
+    )
+    sketch_weight: float = option(
+        1.0, "The weight of the loss that brings objects into the latent.", ge=0
+    )
+    volume_weight: float = option(
+        0.5, "The weight of the loss that fills a curved latent's axes.", ge=0
+    )

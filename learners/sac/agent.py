@@ -27,13 +27,15 @@ class SoftControlConfig:
     hidden: tuple[int, ...] = option((128, 128), "Units in each layer of the actor and critics.")
     batch_size: int = option(256, "Transitions in an update of actor and critics.", ge=1)
     learning_rate: float = option(1e-3, "Adam's rate for actor, critics and temperature.", gt=0)
-    discount: float = option(0.95, "Of rewards, for each step.", ge=0, lt=1)
+    discount: float = option(0.95, "The discount of rewards, for each step.", ge=0, lt=1)
     target_rate: float = option(0.02, "τ: how fast the target critics follow.", gt=0, le=1)
     temperature: float = option(
         0.03, "The entropy's first weight; it is tuned after.", gt=0, in_weights=True
     )
     noise: float = option(0.3, "The least deviation of exploration, before the tanh.", ge=0)
-    noise_correlation: float = option(0.9, "Of exploration, from step to step.", ge=0, le=1)
+    noise_correlation: float = option(
+        0.9, "The correlation of exploration noise from step to step.", ge=0, le=1
+    )
     future_goals: float = option(0.6, "The share of goals from later in the episode.", ge=0, le=1)
     replay_goals: float = option(
         0.2, "The share from anywhere in replay. The rest are the episodes' own.", ge=0, le=1

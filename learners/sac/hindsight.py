@@ -45,7 +45,7 @@ class SACConfig(InputsConfig, SoftControlConfig):
         ge=0,
     )
     choice_temperature: float = option(
-        1.0, "Of the Boltzmann policy that takes discrete actions, in units of value.", gt=0
+        1.0, "The temperature of the policy that takes discrete actions, in units of value.", gt=0
     )
 
     def __post_init__(self) -> None:

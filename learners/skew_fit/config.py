@@ -35,7 +35,7 @@ class SkewFitConfig(SoftControlConfig):
     )
     aligned_batch_size: int = option(32, "With aligned sampling: tuples in a VAE update.", ge=2)
     mmd_weight: float = option(31.25, "With the MMD loss: its weight.", ge=0)
-    mmd_ramp: int = option(0, "VAE updates over which that weight rises from zero.", ge=0)
+    mmd_ramp: int = option(0, "VAE updates over which `mmd_weight` rises from zero.", ge=0)
     diff_weight: float = option(0.003125, "With the DIFF loss: its weight.", ge=0)
     alignment_form: Literal["released", "paper"] = option(
         "released",
@@ -53,7 +53,7 @@ class SkewFitConfig(SoftControlConfig):
 
     reward_scale: float = option(10.0, "`misa`, `dbc`: reward lost for a unit of distance.", gt=0)
     reward_weight: float = option(30.0, "`misa`: the weight of the reward model's error.", ge=0)
-    confusion_weight: float = option(3.0, "`misa`: that of the classifier's entropy.", ge=0)
+    confusion_weight: float = option(3.0, "`misa`: the weight of the classifier's entropy.", ge=0)
 
 
 VARIANT_KEYS = frozenset(
