@@ -1,5 +1,6 @@
 """The one Ray actor class, and the links by which workers reach shards without the driver."""
 
+import gc
 import os
 import traceback
 from collections.abc import Callable, Mapping
@@ -26,7 +27,12 @@ class Worker:
 
     def start(self, pickled: bytes) -> None:
         # Unpickled here, after the environment is set: it imports torch, which reads it.
-        self._held = self._watched(lambda: ray.cloudpickle.loads(pickled)())
+        gc.disable()  # imports make no garbage, and looking for some takes a part of their time
+        try:
+            self._held = self._watched(lambda: ray.cloudpickle.loads(pickled)())
+        finally:
+            gc.freeze()
+            gc.enable()
 
     def call(self, method: str, *arguments: Any) -> Any:
         return self._watched(lambda: getattr(self._held, method)(*arguments))

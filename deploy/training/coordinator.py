@@ -7,6 +7,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from farreach.core import machine
 from farreach.core.errors import RunError
 from farreach.core.policy import LearnerState
 from farreach.core.task import MOST_UNSTABLE, STEADYING
@@ -14,12 +15,13 @@ from farreach.deploy.monitoring.status import Status
 from farreach.deploy.runtimes.runtime import Runtime
 from farreach.deploy.training import offline
 from farreach.deploy.training.collecting import Collecting
-from farreach.deploy.training.evaluating import EvaluatorRole
 from farreach.deploy.training.learning import Learning
 from farreach.deploy.training.pacing.pacer import Pacer
 from farreach.deploy.training.plan import Plan
 from farreach.deploy.training.roles import ActorRole, LearnerRole
 from farreach.deploy.training.run_writer import RunWriter
+from farreach.deploy.training.scoring.evaluating import EvaluatorRole
+from farreach.deploy.training.scoring.sharing import Sharing
 from farreach.deploy.training.stopping import Stopping
 from farreach.deploy.training.supervisor import Supervisor, Worker
 from farreach.learners.base.group import Group
@@ -58,6 +60,8 @@ class Coordinator:
         self._collecting = Collecting(*parts, self._pacer)
         self._learning = Learning(*parts, self._stopping, self._pacer.pace, self._trained)
         self._learning.saved = saved
+        helpers = None if self._config.ray.address else machine.usable_cpus() - 1
+        self._sharing = Sharing(self._supervisor, helpers)
         self._saved_at = time.monotonic()
         self._noted, self._unnoted = status.updates, dict[str, float]()
         self._measured: set[Worker] = set()
@@ -174,12 +178,15 @@ class Coordinator:
                 self._finish(self._plan.experiment.heading | at | offline.UNSCORED)
             return
         (evaluator,) = self._supervisor.workers["evaluator"]
+        if final and self._runtime.concurrent and not self._sharing.dispatch(snapshot.weights):
+            return
         due = self._stopping.evaluation_due(snapshot.version)
         if (final or due) and evaluator.ready and not evaluator.calls:
             self._measured.clear()
             then = partial(self._evaluated, evaluator, at, final)
             links = self._runtime.links(self._supervisor.responsive("shard"))
-            self._supervisor.call(evaluator, "evaluate", snapshot.weights, final, links, then=then)
+            arguments = (snapshot.weights, final, links, self._sharing.played if final else {})
+            self._supervisor.call(evaluator, "evaluate", *arguments, then=then)
 
     def _evaluated(
         self, evaluator: Worker, at: dict[str, int], final: bool, measures: dict[str, Any]

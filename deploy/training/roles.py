@@ -2,15 +2,17 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from farreach.actors.actor import Actor
+from farreach.actors.evaluation import Outcomes
 from farreach.config.experiment import Experiment
 from farreach.core.errors import InputError
 from farreach.core.policy import LearnerState, Snapshot
 from farreach.core.rollout import Grant
+from farreach.core.task import Array
 from farreach.deploy.runtimes import rendezvous
 from farreach.deploy.runtimes.gpus import usable_gpus
 from farreach.deploy.training.pacing.pace import Effort
@@ -19,6 +21,7 @@ from farreach.learners.base.group import Group
 from farreach.learners.base.learner import Learner, Progress
 from farreach.replay.client import Links, ReplayClient
 from farreach.replay.shard import Level, shard_of
+from farreach.trained.evaluator import Evaluator, Part
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +41,8 @@ class ActorRole:
     def __init__(self, experiment: Experiment, index: int, incarnation: int) -> None:
         config, method, task = experiment.config, experiment.method, experiment.build_task()
         self._shards, self._domains = config.replay.shards, task.spec.domains
+        self._experiment = experiment
+        self._evaluator: Evaluator | None = None
         self._actor = Actor(
             task,
             method.build_policy(config.agent, task.spec),
@@ -74,6 +79,11 @@ class ActorRole:
         effort = Effort(ended - began, time.process_time() - cpu, ended - collected)
         episodes = len(rollout.lengths)
         return Receipt(unstable, rollout.version, episodes, rollout.steps, level, effort)
+
+    def play(self, weights: Mapping[str, Array], part: Part) -> Outcomes:
+        """For the final evaluation."""
+        self._evaluator = self._evaluator or Evaluator(self._experiment)
+        return self._evaluator.play(weights, part)
 
     def close(self) -> None:
         self._actor.close()

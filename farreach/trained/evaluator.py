@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -51,6 +51,14 @@ class Gallery:
     matched: list[bool]  # false for a domain whose resets gave other states
 
 
+class Part(NamedTuple):
+    """Episodes of a final evaluation that depend on no others."""
+
+    kind: Literal["policy", "guided", "random"]
+    domain: int = 0
+    group: int = 0
+
+
 class Trial:
     """A fixed set of pairs, and what the baselines score on it."""
 
@@ -71,8 +79,12 @@ class Trial:
         ]
         self._widen(self.groups[0].distance)
 
-    def run(self, steering: Steering, domain: int = 0, staying: bool = False) -> Outcomes:
-        if self.task.spec.lattice:  # a step costs little more for all episodes than for one
+    def run(
+        self, steering: Steering, domain: int = 0, staying: bool = False, group: int | None = None
+    ) -> Outcomes:
+        if group is not None:
+            groups, batch = [self.groups[group]], None
+        elif self.task.spec.lattice:  # a step costs little more for all episodes than for one
             groups, batch = [join(self.groups)], GRID_BATCH
         else:
             groups, batch = self.groups, None
@@ -94,17 +106,30 @@ class Trial:
         while self.task.scoring.terms and self.edges[-1] < farthest:
             self.edges = (*self.edges, 2 * self.edges[-1])
 
-    def invariance(self, steering: Steering, direct: Outcomes) -> Invariance | None:
+    def invariance(
+        self, steering: Steering, direct: Outcomes, guided: Outcomes | None = None
+    ) -> Invariance | None:
         """On a bin's worth of pairs from beyond the first bin, in the first domain."""
-        task, edges, count = self.task, self._drawn_edges, len(self.groups[0])
-        if not isinstance(task, Bisecting) or not task.scoring.ends_at_goal:
+        if not self.bisects:
             return None
-        first = min(1, len(self.groups) - 1)
-        rows = np.arange(first * count, len(direct.success), len(self.groups) - first)
-        waypoints = partial(task.midpoints, rng=stream(self.seed, "midpoints"))
-        pairs = select(join(self.groups), rows)
-        guided = run_episodes(task, 0, [pairs], steering, self.reset_seed, waypoints)
+        edges, (first, rows) = self._drawn_edges, self._far_rows()
+        guided = guided or self.guided(steering)
         return invariance(edges[first], edges[-1], direct.success[rows], guided.success)
+
+    @property
+    def bisects(self) -> bool:
+        return isinstance(self.task, Bisecting) and self.task.scoring.ends_at_goal
+
+    def guided(self, steering: Steering) -> Outcomes:
+        """Those pairs' episodes, aimed at midpoints."""
+        assert isinstance(self.task, Bisecting)
+        waypoints = partial(self.task.midpoints, rng=stream(self.seed, "midpoints"))
+        pairs = select(join(self.groups), self._far_rows()[1])
+        return run_episodes(self.task, 0, [pairs], steering, self.reset_seed, waypoints)
+
+    def _far_rows(self) -> tuple[int, Array]:
+        first, count = min(1, len(self.groups) - 1), len(self.groups[0])
+        return first, np.arange(first * count, sum(map(len, self.groups)), len(self.groups) - first)
 
     # A baseline looks at nothing and domains share their physics, so one domain speaks for all.
 
@@ -150,16 +175,57 @@ class Evaluator:
         self._trials: dict[tuple[int, bool], Trial] = {}
         self._gallery: Gallery | None = None
 
-    def evaluate(self, weights: Mapping[str, Array], final: bool) -> dict[str, Any]:
-        """The JSON of docs/reference/evaluation.md. The same weights give the same answer."""
+    def parts(self) -> list[Part]:
+        """Those of a final evaluation that other processes could play, the longest first.
+
+        A policy that samples carries its stream from one batch to the next, and an outside
+        environment may be dear to start again. Those have none.
+        """
+        if (
+            getattr(self.policy, "samples", True)
+            or self.task.spec.lattice
+            or self.task.scoring.terms
+        ):
+            return []
+        trial = self.trial(self.config.episodes)
+        groups, domains = reversed(range(len(trial.groups))), self.domains or [0]
+        first = [*[Part("guided")] * trial.bisects, Part("random")]
+        return first + [Part("policy", domain, group) for group in groups for domain in domains]
+
+    def play(self, weights: Mapping[str, Array], part: Part) -> Outcomes:
+        self.policy.load(weights)
+        trial = self.trial(self.config.episodes)
+        if part.kind == "policy":
+            staying = self._stays and not part.domain
+            return trial.run(self.policy.towards, part.domain, staying, part.group)
+        return trial.guided(self.policy.towards) if part.kind == "guided" else trial.random
+
+    @property
+    def _stays(self) -> bool:
+        """A grid's policy samples its moves, and is not meant to stay."""
+        return self.task.scoring.ends_at_goal and not self.task.spec.lattice
+
+    def evaluate(
+        self,
+        weights: Mapping[str, Array],
+        final: bool,
+        played: Mapping[Part, Outcomes] | None = None,
+    ) -> dict[str, Any]:
+        """The JSON of docs/reference/evaluation.md. The same weights give the same answer.
+
+        `played` has all of `parts`, or none.
+        """
         self.policy.load(weights)
         scoring = self.task.scoring
         episodes = self.config.episodes if final else self.config.interim_episodes
         trial = self.trial(episodes, tuning=self._tunes and not final)
         splits = {index: label.split for index, label in self.domains.items()} or {0: "train"}
-        # A grid's policy samples its moves, and is not meant to stay.
-        staying = final and scoring.ends_at_goal and not self.task.spec.lattice
-        outcomes = {at: trial.run(self.policy.towards, at, staying and not at) for at in splits}
+        staying, played = final and self._stays, played or {}
+        if played:
+            groups, trial.random = range(len(trial.groups)), played[Part("random")]
+            outcomes = {at: join([played[Part("policy", at, n)] for n in groups]) for at in splits}
+        else:
+            outcomes = {at: trial.run(self.policy.towards, at, staying and not at) for at in splits}
         self._latest = outcomes
         baseline = trial.random if final else None  # before any bins, which it may widen
         bins = {
@@ -184,7 +250,8 @@ class Evaluator:
             result["terms"] = scoring.terms
         if baseline:
             result["random_bins"] = trial.random_bins
-            result["invariance"] = trial.invariance(self.policy.towards, outcomes[0])
+            guided = played.get(Part("guided"))
+            result["invariance"] = trial.invariance(self.policy.towards, outcomes[0], guided)
         if staying:
             last = replace(outcomes[0], success=outcomes[0].stayed)
             result["last_step_bins"] = trial.bins("train", [last])

@@ -140,12 +140,12 @@ def test_every_reader_refuses_an_edited_run(run, finished_run, file, before, aft
 def test_a_page_made_during_training_is_never_the_finished_runs(tmp_path, monkeypatch):
     evaluate, out, pages = Evaluator.evaluate, tmp_path / "run", []
 
-    def interrupted(self, weights, final):
+    def interrupted(self, weights, final, *more):
         if final:
             monkeypatch.undo()
             pages.append(farreach.report(out).read_text())
             signal.raise_signal(signal.SIGTERM)
-        return evaluate(self, weights, final)
+        return evaluate(self, weights, final, *more)
 
     monkeypatch.setattr(Evaluator, "evaluate", interrupted)
     with pytest.raises(farreach.Interrupted):

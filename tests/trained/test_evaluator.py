@@ -8,9 +8,13 @@ from rich.console import Console
 
 from farreach.actors.evaluation import join
 from farreach.analysis.results.summary import summary
+from farreach.config.load import load_experiment
+from farreach.deploy.training.plan import make_plan
+from farreach.learners.base.learner import Learner
 from farreach.trained import evaluator as module
 from farreach.trained.evaluator import Evaluator
 from tests.scripted_policies import HAIRPIN, HALL, Still, maze_experiment, reach_experiment
+from tests.tiny import MAZE, VISUAL_MAZE
 
 FAST, PARKED = {"speed": 1.0}, {"speed": 0.0}
 
@@ -161,3 +165,17 @@ def test_a_run_records_and_shows_its_consistency_and_its_training_pairs(finished
     page = finished_run.report_path.read_text()
     for words in ("aimed at midpoints", "Triangle violations", "beyond the training radius"):
         assert words in page
+
+
+@pytest.mark.parametrize(
+    ("preset", "keys"),
+    [("point-maze", MAZE), pytest.param("visual-maze", VISUAL_MAZE, marks=pytest.mark.slow)],
+)
+def test_parts_that_others_play_in_any_order_give_the_same_result(preset, keys):
+    plan = make_plan(load_experiment(preset, keys))
+    weights = Learner(plan.recipe).snapshot().weights
+    alone, helper, joining = (Evaluator(plan.experiment) for _ in range(3))
+    played = {part: helper.play(weights, part) for part in reversed(joining.parts())}
+    assert {part.kind for part in played} >= {"policy", "random"}
+    assert joining.evaluate(weights, True, played) == alone.evaluate(weights, True)
+    assert joining.episode_rows() == alone.episode_rows()

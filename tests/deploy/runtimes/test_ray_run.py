@@ -12,6 +12,7 @@ from urllib.request import urlopen
 import psutil
 import pytest
 
+import farreach
 from farreach.bench.child import Child
 from farreach.rundir.checkpoints import require_newest
 from farreach.rundir.run import Run
@@ -95,5 +96,6 @@ def test_resumed_with_other_counts_it_reaches_far_goals_that_random_does_not(sto
         child.require_success()
     evaluation = Run(stopped.out).evaluation
     assert evaluation["updates"] == budget
+    assert farreach.evaluate(stopped.out) == evaluation  # though an actor played a part of it
     assert evaluation["bins"][-1]["low"] >= 2 * evaluation["train_radius"]
     assert evaluation["bins"][-1]["success"] >= evaluation["random_bins"][-1]["success"] + 0.5

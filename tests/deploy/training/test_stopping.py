@@ -5,7 +5,7 @@ import farreach
 from farreach import InputError
 from farreach.config.load import load_experiment
 from farreach.deploy.training.coordinator import Coordinator
-from farreach.deploy.training.evaluating import EvaluatorRole
+from farreach.deploy.training.scoring.evaluating import EvaluatorRole
 from farreach.learners.base.learner import Learner
 from farreach.reporting.run_page import report_page
 from farreach.rundir import checkpoints, finished
@@ -22,8 +22,8 @@ def score_as(monkeypatch, *scores):
     """Each interim evaluation in turn gets these bins, as (split, success)."""
     evaluate, left = EvaluatorRole.evaluate, list(scores)
 
-    def scored(self, weights, final, links):
-        measures = evaluate(self, weights, final, links)
+    def scored(self, weights, final, *more):
+        measures = evaluate(self, weights, final, *more)
         if not final and left:
             bin = measures["bins"][0]
             measures["bins"] = [bin | {"split": at, "success": rate} for at, rate in left.pop(0)]

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from farreach.actors.evaluation import Outcomes
 from farreach.analysis.measures.consistency import Separation, separation
 from farreach.core.batches import Order, Request, Starved
 from farreach.core.streams import draw_seed, stream
@@ -12,7 +13,7 @@ from farreach.core.task import Array, Charted
 from farreach.deploy.training.plan import Plan
 from farreach.learners.base.group import Group
 from farreach.replay.client import Links, ReplayClient
-from farreach.trained.evaluator import Evaluator
+from farreach.trained.evaluator import Evaluator, Part
 
 PAIRS = 4096
 
@@ -21,8 +22,20 @@ class EvaluatorRole:
     def __init__(self, plan: Plan) -> None:
         self._recipe, self._evaluator = plan.recipe, Evaluator(plan.experiment)
 
-    def evaluate(self, weights: Mapping[str, Array], final: bool, links: Links) -> dict[str, Any]:
-        measures = self._evaluator.evaluate(weights, final)
+    def parts(self) -> list[Part]:
+        return self._evaluator.parts()
+
+    def play(self, weights: Mapping[str, Array], part: Part) -> Outcomes:
+        return self._evaluator.play(weights, part)
+
+    def evaluate(
+        self,
+        weights: Mapping[str, Array],
+        final: bool,
+        links: Links,
+        played: Mapping[Part, Outcomes],
+    ) -> dict[str, Any]:
+        measures = self._evaluator.evaluate(weights, final, played)
         return measures | {"training_pairs": self._training_pairs(links)} if final else measures
 
     def close(self) -> None:

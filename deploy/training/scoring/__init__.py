@@ -1,0 +1,1 @@
+"""Evaluations during a run: the evaluator as a worker, and the sharing out of the final one."""

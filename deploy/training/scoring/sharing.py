@@ -1,0 +1,45 @@
+"""Shares the final evaluation's episodes among the evaluator and the actors, idle by then."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from farreach.actors.evaluation import Outcomes
+from farreach.core.task import Array
+from farreach.deploy.training.supervisor import Supervisor, Worker
+from farreach.trained.evaluator import Part
+
+
+class Sharing:
+    """The result is the one that the evaluator would have had alone."""
+
+    def __init__(self, supervisor: Supervisor, helpers: int | None) -> None:
+        """`helpers` is the most actors to use."""
+        self._supervisor, self._helpers = supervisor, helpers
+        self._parts: list[Part] | None = None
+        self._given: dict[Part, Worker] = {}
+        self.played: dict[Part, Outcomes] = {}
+
+    def dispatch(self, weights: Mapping[str, Array]) -> bool:
+        """Whether all parts are played. That of a worker which is lost goes to the next."""
+        teams = self._supervisor.workers
+        (evaluator,) = teams["evaluator"]
+        if self._parts is None:
+            if evaluator.ready and not evaluator.calls:
+                self._supervisor.call(evaluator, "parts", then=self._listed)
+            return False
+        workers = [evaluator, *teams["actor"][: self._helpers]]
+        left = [part for part in self._parts if part not in self.played]
+        waiting = [part for part in left if self._given.get(part) not in workers]
+        idle = [worker for worker in workers if worker.ready and not worker.calls]
+        for worker, part in zip(idle, waiting, strict=False):
+            self._given[part] = worker
+            then = partial(self._played, worker, part)
+            self._supervisor.call(worker, "play", weights, part, then=then)
+        return not left
+
+    def _listed(self, parts: list[Part]) -> None:
+        self._parts = parts
+
+    def _played(self, worker: Worker, part: Part, outcomes: Outcomes) -> None:
+        self._supervisor.worked(worker)
+        self.played[part] = outcomes
