@@ -49,19 +49,20 @@ class Row:
     straight: bool = False  # also score its gait, steered by the straight line to the goal
 
 
-GO1 = "unitree_go1/scene.xml"
+GO1, DOG = "unitree_go1/scene.xml", str(Path(__file__).parents[1] / "examples/dog.xml")
+SHORT, SHORTER = {"budget.updates": 8000}, {"budget.updates": 5000}  # than their presets
 ROWS = {
     "ant": Row("ant", seeds=3),
     "ant-maze": Row("ant-maze", seeds=2, straight=True),
     "umaze": Row("gym-legs", {"task.gym_id": "AntMaze_UMaze-v5"}),
-    "medium": Row("gym-legs", {"task.gym_id": "AntMaze_Medium-v5"}, gait="umaze"),
+    "medium": Row("gym-legs", {"task.gym_id": "AntMaze_Medium-v5"} | SHORT, gait="umaze"),
     "go1": Row("scene-legs", robot=GO1, bins=1),
-    "spot": Row("scene-legs", robot="boston_dynamics_spot/scene.xml", bins=1),
-    "motors": Row("scene-legs", robot=str(Path(__file__).parents[1] / "examples/dog.xml"), bins=1),
+    "spot": Row("scene-legs", SHORTER, robot="boston_dynamics_spot/scene.xml", bins=1),
+    "motors": Row("scene-legs", SHORTER, robot=DOG, bins=1),
     "go1-maze": Row("scene-legs", {"task.maze": "horns"}, robot=GO1, gait="go1", bins=1),
-    "op3": Row("scene-legs", robot="robotis_op3/scene.xml"),
+    "op3": Row("scene-legs", SHORTER, robot="robotis_op3/scene.xml"),
     "point-origin": Row("point-maze", {"task.resets": "origin"}, seeds=3),
-    "ant-origin": Row("ant-maze", {"task.resets": "origin"}),
+    "ant-origin": Row("ant-maze", {"task.resets": "origin"} | SHORT),
 }
 
 

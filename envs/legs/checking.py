@@ -23,7 +23,8 @@ def require_true(name: str, body: Body, before: Array, actions: Array, after: Ar
         return InputError(f"task.body.{key}{shown} does not fit {name}: {fault}.")
 
     quaternions = np.vstack([before, after])[:, body.orientation]
-    if not np.allclose(np.linalg.norm(quaternions, axis=1), 1, atol=0.05):
+    # A reset may add its noise to the quaternion, which the first step then normalises.
+    if not np.allclose(np.linalg.norm(after[:, body.orientation], axis=1), 1, atol=0.05):
         raise refuse("orientation", "those four are no unit quaternion")
     if np.square(quaternions[0, 1:3]).sum() > 0.25:
         raise refuse("orientation", "the body would begin on its side or back. Give w first")

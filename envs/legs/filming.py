@@ -39,7 +39,7 @@ def stick_figure(robot: Robot, poses: Array) -> tuple[Array, Array]:
 
 
 class Follower:
-    """A camera that keeps beside the robot, and above the walls."""
+    """A camera that keeps beside the robot."""
 
     def __init__(self, model: mujoco.MjModel, robot: Robot, goal_radius: float) -> None:
         self._model, self._robot, self._goal_radius = model, robot, goal_radius
@@ -50,7 +50,7 @@ class Follower:
         for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
             self._scene.flags[flag] = False  # each would draw the meshes again
         self._camera.distance = _DISTANCE * robot.stance.height
-        self._camera.azimuth, self._camera.elevation = 60, -35
+        self._camera.azimuth, self._camera.elevation = 90, -28
 
     def picture(self, qpos: Array, goal: Array) -> Array:
         model, data, scene, stance = self._model, self._data, self._scene, self._robot.stance

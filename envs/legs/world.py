@@ -21,6 +21,9 @@ def build_world(packed: bytes, ground: Ground, visible: bool = False) -> tuple[m
         floor.size[:2] = 0  # only the drawing of a plane ever ends
         for wall in ground.build(scene, floor.pos[2]):
             wall.rgba = _WALL
+            if visible:  # low enough to see over
+                wall.size[2] /= 5
+                wall.pos[2] = floor.pos[2] + wall.size[2]
             added.append(wall)
         for geom in added:  # whatever the file's defaults are
             geom.contype, geom.conaffinity, geom.group, geom.material = _ALL, _ALL, 0, ""
