@@ -41,7 +41,8 @@ outcome = play(simulation, task.scoring, pair, evaluator.policy.towards, trial.r
 pictures[len(places) - 1] = render()
 route = Route(np.array(places), pair.goal[0], pair.distance[0], outcome.success[0], np.empty(0))
 walk = Walk(route, np.empty(0), np.empty(0), task.floor_plan(), task.cell, task.scoring.threshold)
-title = f"Trained on goals within {task.scoring.train_radius:g} m. This one is {route.distance:.0f} m away."
+near, far = task.scoring.train_radius, route.distance
+title = f"Trained on goals within {near:g} m. This one is {far:.0f} m away."
 frames = []
 for step, picture in pictures.items():
     speed = "" if step < SLOW else f", at {FAST_SKIP // SKIP} times the speed"
