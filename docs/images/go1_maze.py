@@ -47,9 +47,10 @@ frames = []
 for step, picture in pictures.items():
     speed = "" if step < SLOW else f", at {FAST_SKIP // SKIP} times the speed"
     status = f"{step * task.robot.seconds:.0f} s{speed}"
-    frames.append(Image.fromarray(frame([picture, walk_frame(walk, step)], title, status)))
+    plan = walk_frame(walk, step)[::-1]  # with y upwards, as the camera has it
+    frames.append(Image.fromarray(frame([picture, plan], title, status)))
 sample = Image.fromarray(np.vstack(frames[:: len(frames) // 6]))
-palette = sample.quantize(48, Image.Quantize.MAXCOVERAGE)
+palette = sample.quantize(110, Image.Quantize.MAXCOVERAGE)
 first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
 times = [1000 * SKIP * task.robot.seconds] * len(rest) + [1500]
 path = Path(__file__).with_name("go1-maze.gif")

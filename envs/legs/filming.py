@@ -50,7 +50,7 @@ class Follower:
         for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
             self._scene.flags[flag] = False  # each would draw the meshes again
         self._camera.distance = _DISTANCE * robot.stance.height
-        self._camera.azimuth, self._camera.elevation = 90, -28
+        self._camera.azimuth, self._camera.elevation = 55, -28
 
     def picture(self, qpos: Array, goal: Array) -> Array:
         model, data, scene, stance = self._model, self._data, self._scene, self._robot.stance
