@@ -1,0 +1,313 @@
+"""The measured figures of the README and the manual. `figures.py` says how to write a claim."""
+
+import math
+from statistics import correlation
+
+from tests.docs.figures import Results, flat
+
+CLAIMS = {}
+
+
+def page(path):
+    """Add a function like those below for a new page, or a line to one for a new figure."""
+    return lambda claims: CLAIMS.setdefault(path, claims)
+
+
+@page("README.md")
+def readme():
+    def headline(file, *row):
+        """Never rounded up."""
+        return math.floor(1000 * Results(file)(*row) + 1e-6) / 1000
+
+    for task, file, *row in [
+        ("A maze]", "point-maze", "corridors", "success", 64),
+        ("A maze, from pictures]", "far-unseen", "pa-cqm", "unseen_success", 32),
+        ("A grid]", "horizon", "cqm", "success", 50),
+        ("The Ant]", "legs", "ant", "success", 30),
+        ("A Unitree Go1 in a maze]", "legs", "go1-maze", "success"),
+        ("Pushing a puck]", "objects", "push-far", "success", 1),
+        ("Fetch's pick-and-place]", "objects", "fetch-pick-and-place", "success"),
+        ("OGBench's medium", "ogbench-stitch", "pointmaze-medium-stitch", "success"),
+    ]:
+        yield f"| [{task} … **", headline(file, *row)
+        yield f"| [{task} … ** … ** … |", Results(file)(*row, field="seeds")
+    yield "(QRL:", Results("horizon")("qrl", "success", 50)
+    yield "its own goals, for", Results("objects")("fetch-pick-and-place", "cpu_minutes")
+    stitch = Results("ogbench-stitch")
+    yield "on the original data:", stitch("pointmaze-medium-stitch", "success", field="reference")
+
+
+@page("docs/methods/point-maze.md")
+def point_maze():
+    maze = Results("point-maze")
+    for name in ("corridors", "rooms", "loops", "one-way"):
+        yield f"## Results … | `{name}` |", maze(name, "success")
+    for name in ("my-maze", "halls", "winding"):
+        yield f"## Results … | [{name} … |", maze(name, "success")
+    seconds = [row["value"] for row in maze.rows if row["metric"] == "core_seconds"]
+    yield "A run took", min(seconds), max(seconds)
+
+
+@page("docs/methods/grids.md")
+def grids():
+    for name in ("tabular", "tabular-relaxed"):
+        yield f"| `{name}` |", Results("tabular-temperature")(name, "success")
+
+
+@page("docs/methods/baselines.md")
+def baselines():
+    grid = Results("baselines")
+    for label, name in {
+        "`cmd1`": "cmd1",
+        "`crl`, L2, backward": "crl l2 backward",
+        "`crl`, MLP, backward": "crl mlp backward",
+        "`qrl`": "qrl",
+    }.items():
+        run = f"{name}, 47 waves, {5000 if name == 'qrl' else 3000} updates"
+        columns = [(run, "success"), (run, "cold_success")]
+        columns += [] if name == "qrl" else [(f"{name}, 0 waves, 3000 updates", "success")]
+        successes = [grid(*column, at) for column in columns for at in (30, 50)]
+        yield f"## What decides … | {label} |", successes, grid(run, "learned_distance")
+
+
+@page("docs/methods/studies.md")
+def studies():
+    for file in ("tabular", "horizon"):
+        study = Results(file)
+        names = {row["name"] for row in study.rows} - ({"random"} if file == "horizon" else set())
+        for name in sorted(names):
+            ours, papers = (study(name, "success", field=at) for at in ("value", "reference"))
+            successes = [at for at in flat(list(zip(ours, papers, strict=True))) if at is not None]
+            rest = study(name, "success", 50, "interval"), study(name, "eta")
+            yield f"## `{file}` … | `{name}` |", successes, rest, study(name, "invariance")
+    horizon = Results("horizon")
+    learned = sorted({row["name"] for row in horizon.rows} - {"random"})
+    measures = ([horizon(name, metric) for name in learned] for metric in ("eta", "invariance"))
+    yield "their correlation is", correlation(*measures)
+    for words, name in (("`cmd1` span", "cmd1"), ("those of L2", "crl-l2-backward")):
+        seeds = horizon(name, "success", 50, "by_seed").values()
+        yield words, min(seeds), max(seeds)
+    yield "has shrunk to", horizon("cmd1", "distance_scale", 50)
+    others = ("crl-l2-backward", "crl-mlp-backward", "cqm", "qrl")
+    yield "(That ratio is", [horizon(name, "distance_scale", 50) for name in others]
+    for name in ("cmd1", "crl-l2-backward", "crl-mlp-backward"):
+        yield f"at temperature 0.3 … | `{name}` |", Results("horizon-temperature")(name, "success")
+    bellman = Results("bellman")
+    for label, name in (("L2", "crl-l2"), ("MLP", "crl-mlp")):
+        errors = [bellman(name, "bellman_error", at) for at in (200, 1000, 2000)]
+        yield f"## `bellman` … | {label} |", bellman(name, "success"), errors
+    yield "from the maze, scores", bellman("crl-l2", "exact_bellman_error")
+    yield "halved scores", bellman("crl-l2", "halved_bellman_error")
+
+
+@page("docs/methods/objects.md")
+def objects():
+    study = Results("objects")
+    yield "`push-far` takes", study("push-far", "cpu_minutes"), study("push-far", "env_steps")
+    yield "| With subgoals from the distance |", study("push-far", "success")
+    yield "`agent.subgoals=false` |", study("push-far", "no_distance_success")
+    for name in ("push", "pickup"):
+        metrics = ("error", "idle_error", "error_share", "cpu_minutes")
+        yield f"| `{name}-state` |", [study(name, metric) for metric in metrics]
+    for label, results, name in (
+        ("| `FetchPickAndPlace-v4` |", study, "fetch-pick-and-place"),
+        ("| `FetchPush-v4` |", study, "fetch-push"),
+        ("| `PandaPush-v3` |", study, "panda-push"),
+        ("SAC+HER on `FetchPush-v4` |", Results("fetch-sb3"), "sb3-sac-her"),
+    ):
+        costs = results(name, "env_steps"), results(name, "cpu_minutes")
+        yield label, results(name, "success"), ..., ..., costs
+
+
+@page("docs/methods/ant.md")
+def ant():
+    study = Results("ant")
+    for label, name in (
+        ("`cqm`", "cqm"),
+        ("`cmd1`", "cmd1"),
+        ("`crl`", "crl-backward"),
+        ("`sac`", "sac"),
+    ):
+        yield f"## Results … | {label} … | … |", study(name, "success"), study(name, "cpu_minutes")
+    yield "Its eta is", study("cqm", "eta"), study("cqm", "invariance")
+
+
+@page("docs/methods/legs.md")
+def legs():
+    bodies = Results("legs")
+    for name in sorted({row["name"] for row in bodies.rows}):
+        success, seeds = (flat(bodies(name, "success", field=at))[-1] for at in ("value", "seeds"))
+        costs = bodies(name, "updates"), bodies(name, "cpu_minutes")
+        yield f"## Results … | `{name}` | … | … |", success, ..., ..., ..., seeds, costs
+
+
+@page("docs/methods/speed.md")
+def speed():
+    timed = Results("speed")
+    for row in (row for row in timed.rows if row["metric"] == "ratio"):
+        name, at = row["name"], row["at"]
+        rate = next(each["metric"] for each in timed.rows if each["name"] == name)
+        sides = [timed(side, rate, at) for side in (f"{name.partition('/')[0]}/farreach", name)]
+        yield f"| `{name}`{f', batch {at}' if at else ''} |", sides, row["value"], row["interval"]
+    yield "allocates at most", timed("mrn/farreach", "peak_mib")
+    yield "Broadcasting takes", timed("mrn/broadcast", "peak_mib")
+    race = [timed("far/cqm", "core_seconds_to_target", field=at) for at in ("value", "interval")]
+    yield "| `cqm`, five seeds |", race
+    for label, name in (("`qrl`", "qrl"), ("`cmd1`", "cmd1"), ("Stable-Baselines3", "sb3")):
+        metrics = ("core_seconds_trained", "best_success")
+        yield f"| {label} | not reached |", [timed(f"far/{name}", at) for at in metrics]
+
+
+@page("docs/methods/scaling.md")
+def scaling():
+    for mode in ("collection", "training"):
+        rates = Results(f"scaling-{mode}")(f"{mode}/actors", "steps_per_second")
+        yield f"scaling-{mode}.json … |", rates, rates[1] / rates[0]
+    gpu = Results("gpu-learner")
+    sides = (gpu(f"cqm/train/cuda-{at}", "updates_per_second") for at in ("eager", "graph"))
+    for task, eager, graph in zip(("point-maze", "ant"), *sides, strict=True):
+        yield f"As a CUDA graph … | `{task}` |", eager, graph, graph / eager
+    slow, driver, replay = Results("actors-slow"), Results("driver"), Results("replay")
+    yield "One actor took", [slow("actors=1", at) for at in ("training_seconds", "far_success")]
+    metrics = ("driver_cores", "rollouts_per_second", "busy_share")
+    yield "driver.json … |", [driver("stand-ins", at) for at in metrics]
+    small, large = replay("replay", "batches_per_cpu_second")
+    yield "One core serves", small, ..., ..., large, replay("replay", "cost_ratio")
+
+
+@page("docs/how-to/resilience.md")
+def resilience():
+    audit = ("episodes_acknowledged", "episodes_lost", "episodes_doubled")
+    for label, file, name in (
+        ("files", "chaos", "files"),
+        ("Redis", "chaos", "redis"),
+        ("a bucket", "chaos-stores", "s3"),
+        ("two Redis servers", "chaos-stores", "two-redis"),
+    ):
+        values = [Results(file)(name, metric) for metric in ("faults", *audit, "success")]
+        yield f"### Faults … | {label} |", values
+    for label, name in (
+        ("A flipped bit in a record", "flipped-byte"),
+        ("A deleted record", "deleted-record"),
+        ("A flushed Redis", "flushed-redis"),
+        ("A failover", "failover"),
+    ):
+        metrics = ("steps_lost", "steps_collected", "steps_in_log", "far_success")
+        yield f"| {label} |", [Results("salvage")(name, metric) for metric in metrics]
+    for file, name in (("node-loss-maze", "point-maze"), ("node-loss-reach", "reach")):
+        yield f"{file}.json … |", [Results(file)(name, metric) for metric in audit]
+    for words, metric in (("of Ray held", "memory_mib"), ("directory went from", "disk_mib")):
+        first, *_, last = Results("soak")("soak", metric)
+        yield words, first, last
+
+
+@page("docs/methods/arm-tasks.md")
+def arm_tasks():
+    for task in ("reach", "door", "push", "pickup"):
+        metrics = ("error", "idle_error", "success", "env_steps", "updates", "cpu_minutes")
+        yield f"| `{task}-state` |", [Results("state-sac")(f"{task}-state", at) for at in metrics]
+        counted = ("frames", "steps", "state_steps")
+        rates = [Results("rendering")(task, f"{each}_per_cpu_second") for each in counted]
+        yield f"A CPU-second gives … | {task.title()} |", rates
+
+
+@page("docs/methods/pa-sf.md")
+def pa_sf():
+    study, ablation = Results("pa-sf"), Results("pa-ablation")
+
+    def both(results, name, *measures):
+        splits = [f"{split}_{measure}" for measure in measures for split in ("train", "unseen")]
+        return [results(name, at) for at in splits if (name, at) != ("reach/oracle", "train_ler")]
+
+    for method in ("pa-sf", "skew-fit", "skew-fit-rad", "misa", "dbc", "oracle"):
+        name, label = f"reach/{method}", "The oracle" if method == "oracle" else f"`{method}`"
+        paper = study(
+            name, f"{'train' if method == 'oracle' else 'unseen'}_error", ..., "reference"
+        )
+        rest = both(study, name, "ler", "probe"), study(name, "cpu_minutes")
+        yield f"### Reach … | {label} … | … |", both(study, name, "error"), paper, rest
+    yield "### Reach … | Doing nothing |", study("reach/pa-sf", "idle_error")
+    for method in ("pa-sf-no-diff", "pa-sf-no-alignment-loss", "pa-sf-unaligned"):
+        name = f"reach/{method}"
+        values = both(ablation, name, "error", "ler", "probe"), ablation(name, "cpu_minutes")
+        yield f"### Reach … | `{method}` | … |", values
+    errors = [study(f"reach/{method}", "unseen_error") for method in ("pa-sf", "skew-fit")]
+    yield "PA-SF's error is", errors[0] / errors[1]
+    intervals = [
+        study(f"reach/{at}", "unseen_error", ..., "interval") for at in ("pa-sf", "skew-fit")
+    ]
+    yield "intervals of their means,", intervals
+    for task, unit in (("door", "rad"), ("push", "m"), ("pickup", "m")):
+        for method in ("pa-sf", "skew-fit"):
+            name = f"{task}/{method}"
+            beside = study(name, "unseen_error", ..., "reference"), study(name, "idle_error")
+            rest = both(study, name, "ler", "probe"), study(name, "cpu_minutes")
+            label = f"| {task.title()} ({unit}) | `{method}` |"
+            yield label, both(study, name, "error"), beside, rest
+
+
+@page("docs/methods/pa-cqm.md")
+def pa_cqm():
+    maze, arms = Results("far-unseen"), Results("pa-sf")
+    for name in ("pa-cqm", "no-alignment", "no-quasimetric", "neither"):
+        seeds = maze(name, "success", 4, "seeds")
+        yield f"| `{name}` |", seeds, maze(name, "success"), maze(name, "unseen_success")
+    yield (
+        "| Training domains |",
+        maze("recoloured", "success"),
+        maze("recoloured", "unseen_success"),
+    )
+    for task in ("reach", "door", "push", "pickup"):
+        name = f"{task}/pa-cqm"
+        unseen, seeds = (arms(name, "unseen_error", ..., at) for at in ("value", "by_seed"))
+        span = [min(seeds.values()), max(seeds.values())] if len(seeds) > 1 else []
+        shares = unseen / arms(f"{task}/pa-sf", "unseen_error"), unseen / arms(name, "idle_error")
+        errors = arms(name, "train_error"), unseen, span
+        yield f"| {task.title()} ( … |", len(seeds), errors, shares, arms(name, "cpu_minutes")
+
+
+@page("docs/how-to/own-environments.md")
+def own_environments():
+    mazes = Results("gym-mazes")
+    for maze in ("PointMaze_UMaze-v3", "PointMaze_Medium-v3"):
+        sides = [f"{maze} {side}" for side in ("cqm", "SB3 SAC+HER")]
+        successes = [mazes(at, "success", ..., of) for at in sides for of in ("value", "interval")]
+        yield f"| `{maze}` |", successes, mazes(sides[0], "cpu_seconds")
+
+
+@page("docs/how-to/offline-data.md")
+def offline_data():
+    memory, stitch = Results("dataset-memory"), Results("ogbench-stitch")
+    for label, name in (("`.npz`", "npz"), ("HDF5", "hdf5"), ("Minari", "minari")):
+        values = memory(name, "peak_mib"), memory(name, "growth_over_replays")
+        yield f"| Format | Peak … | {label} |", values
+    for size in ("medium", "large", "giant"):
+        name = f"pointmaze-{size}-stitch"
+        shares = [stitch(name, "success"), stitch(name, "success_of_seed")]
+        shares = flat([shares, stitch(name, "success", field="reference")])
+        yield f"| `{size}` |", [100 * at for at in shares], stitch(name, "core_seconds") / 60
+
+
+@page("docs/how-to/notebooks.md")
+def notebooks():
+    act = Results("act")
+    for label, name in (
+        ("with the extra `onnx`", "act"),
+        ("in torch, on one thread", "act in torch"),
+    ):
+        median = [act(name, "median_ms", field=field) for field in ("value", "interval")]
+        yield f"| {label} |", median, act(name, "p99_ms")
+    yield "The first call took", act("act", "first_call_ms") / 1000
+
+
+@page("docs/how-to/runs.md")
+def runs():
+    steps, listing = Results("init-from"), Results("list-runs")
+    metrics = ("steps_to_far", "env_steps", "far_success")
+    for label, name in (("From nothing", "fresh"), ("With `--init-from`", "init_from")):
+        yield f"| {label} |", [steps(name, metric, field="by_seed") for metric in metrics]
+    shares = [steps("init_from", metric) / steps("fresh", metric) for metric in metrics[:2]]
+    yield "| The ratio of their means |", shares
+    yield "a success of", steps("source on the changed maze", "far_success")
+    yield "the listing takes", listing("runs", "seconds"), listing("runs", "core_seconds")
+    yield "marks exactly the", listing("runs", "marked_rightly")
