@@ -153,7 +153,7 @@ def _bottlenecks(metrics: Sequence[Record]) -> list[Section]:
     causes = records[-1]["causes"]
     total = sum(cause["seconds"] for cause in causes)
     rows = [[at["role"], at["advice"], f"{at['seconds'] / total:.0%}"] for at in causes]
-    caption = "The learners, unless they waited for another role."
+    caption = "Each second counts for the role that the learners waited for, or else for them."
     if any(record["kind"] == "resume" for record in metrics):
         caption += " This is the time since the run was last resumed."
     if counts := [record["count"] for record in metrics if record["kind"] == "actors"]:
