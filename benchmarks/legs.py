@@ -53,7 +53,7 @@ GO1, DOG = "unitree_go1/scene.xml", str(Path(__file__).parents[1] / "examples/do
 SHORT, SHORTER = {"budget.updates": 8000}, {"budget.updates": 5000}  # than their presets
 ROWS = {
     "ant": Row("ant", seeds=3),
-    "ant-maze": Row("ant-maze", seeds=2, straight=True),
+    "ant-maze": Row("ant-maze", SHORT, seeds=2, straight=True),
     "umaze": Row("gym-legs", {"task.gym_id": "AntMaze_UMaze-v5"}),
     "medium": Row("gym-legs", {"task.gym_id": "AntMaze_Medium-v5"} | SHORT, gait="umaze"),
     "go1": Row("scene-legs", robot=GO1, bins=1),

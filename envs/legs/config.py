@@ -84,8 +84,8 @@ class BodyKeys:
         le=1,
     )
     sides: int = option(1, "With `turn`: the like sides of the body.", ge=1, le=16)
-    turn: Relabelling | None = option(None, "The body as seen from its next side, anticlockwise.")
-    mirror: Relabelling | None = option(None, "The body with its left and right exchanged.")
+    turn: Relabelling = field(default_factory=Relabelling)  # from its next side, anticlockwise
+    mirror: Relabelling = field(default_factory=Relabelling)  # with left and right exchanged
 
     def __post_init__(self) -> None:
         if (self.sides > 1) != bool(self.turn):

@@ -39,7 +39,7 @@ class Sample:
 def describe(name: str, keys: BodyKeys, sample: Sample, actions: int, symmetric: bool) -> Body:
     size = sample.observations.shape[1]
     given = {field.name: getattr(keys, field.name) for field in fields(keys)}
-    given = {key: value for key, value in given.items() if value is not None}
+    given = {key: value for key, value in given.items() if value not in (None, Relabelling())}
     for key in given.keys() & {"height", "orientation", "velocity", "spin", "position", "senses"}:
         if any(not 0 <= at < size for at in np.ravel(given[key])):
             raise InputError(

@@ -3,7 +3,7 @@ method: cqm
 task:
   name: ant-maze
 budget:
-  updates: 14000
+  updates: 20000
   steps_per_update: 32
   warmup_steps: 12800
 replay:

@@ -26,6 +26,10 @@ class Relabelling:
     negated_senses: tuple[int, ...] = option((), "The places whose new value changes its sign.")
     negated_actions: tuple[int, ...] = option((), "The same for the entries of an action.")
 
+    def __bool__(self) -> bool:
+        """An empty one stands for no symmetry, as a section of keys that is left out does."""
+        return self != Relabelling()
+
     @classmethod
     def of(cls, senses: Table, actions: Table) -> "Relabelling":
         orders = (

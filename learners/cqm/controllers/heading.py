@@ -40,6 +40,7 @@ _SWAY = 0.3  # radians between a step's heading in hindsight and where the body 
 # Shares of the run between which steadiness comes in. A body that fears falls from the start
 # learns to stand still.
 _CARE = (0.15, 0.5)
+_SHORTEST = 5000  # updates: a shorter run counts as the beginning of one this long
 _STEP_FIELDS: tuple[Field, ...] = ("observation", "action", "next_observation", "terminated")
 _PAIR_FIELDS: tuple[Field, ...] = ("achieved", "future_achieved", "future_steps")
 
@@ -146,7 +147,8 @@ class HeadingTrainer(ControllerTrainer):
             )
         headings = self._headings(later - earlier)
         schedule = self.low_level.optimiser  # its share falls where time will end the run
-        done = torch.maximum(schedule.steps[0] / self._context.updates, 1 - schedule.share)
+        updates = max(self._context.updates, _SHORTEST)
+        done = torch.maximum(schedule.steps[0] / updates, 1 - schedule.share)
         care = ((done - _CARE[0]) / (_CARE[1] - _CARE[0])).clamp(0, 1)
         steadiness = self._config.steadiness * (1.0 if self._context.trained else care)
         transitions = controller.low_level.transitions(steps, headings, steadiness)

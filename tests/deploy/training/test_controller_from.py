@@ -66,6 +66,7 @@ def test_a_run_without_a_gait_is_refused(finished_run):
         make_plan(load_experiment("ant", {"agent.controller_from": str(finished_run.path)}))
 
 
+@pytest.mark.long
 def test_a_robot_is_filmed_and_exported(walked, tmp_path):
     status, _, err = command("eval", walked.path, "--video", tmp_path / "walk.gif")
     assert status == 0, err

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import farreach
+from farreach.config.load import load_experiment
 from farreach.core.errors import InputError
 from farreach.core.interface.body import Relabelling
 from farreach.envs.legs.checking import require_true
@@ -113,7 +114,7 @@ def test_keys_that_cannot_be_a_description_are_refused(keys, words):
 
 @pytest.mark.slow
 def test_keys_describe_another_environment_and_a_wrong_one_stops_the_run(tmp_path, no_report):
-    keys = {f"task.body.{key}": at for key, at in vars(GIVEN).items() if at is not None}
+    keys = {f"task.body.{key}": at for key, at in vars(GIVEN).items() if at}
     keys |= {"runtime": "inline", "task.gym_id": "Reversed-v0", "actors.simulations": 2}
     keys |= {"budget.updates": 3, "budget.warmup_steps": 40, "agent.batch_size": 16}
     keys |= {"evaluation.episodes": 2, "evaluation.interim": 0, "evaluation.critic_batch": 3}
@@ -131,3 +132,11 @@ def test_keys_describe_another_environment_and_a_wrong_one_stops_the_run(tmp_pat
     other_pose[:27] += 3
     here, there, posed = policy.distance(seen, np.array([info["goal"], elsewhere, other_pose]))
     assert here == pytest.approx(posed) != there
+
+
+def test_a_symmetry_that_is_given_as_keys_is_stored_with_the_run(tmp_path):
+    given = {"task.gym_id": "Reversed-v0", "task.body.mirror": vars(ANT.mirror)}
+    (tmp_path / "config.yaml").write_bytes(
+        load_experiment("gym-legs", given).files()["config.yaml"]
+    )
+    assert load_experiment(tmp_path / "config.yaml").config.task.body.mirror == ANT.mirror
