@@ -30,3 +30,4 @@ for _name, _steps in {"Reach": 50, "Door": 100, "Push": 50, "PushFar": 300, "Pic
     gymnasium.register(
         f"farreach/{_name}-v0", f"farreach.envs.arm.env:{_name}Env", max_episode_steps=_steps
     )
+gymnasium.register("farreach/Scene-v0", "farreach.trained.scene_env:SceneEnv")

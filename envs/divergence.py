@@ -3,9 +3,11 @@
 It raises no error for either, and only counts a warning.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import mujoco
+import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from farreach.core.task import Array
@@ -22,6 +24,14 @@ class GuardedBatch(Batch):  # type: ignore[misc]
             super().step(*args, **kwargs)
         except SimulationError as error:
             self.warning[error.ids, _WARNINGS[-1], 1] += 1
+
+    def rollout(self, steps: int, control: Any = None, *, record: Sequence[str]) -> dict[str, Array]:
+        out = {at: np.zeros((len(self.qpos), steps, *self.bind(at).shape[1:])) for at in record}
+        try:
+            super().rollout(steps, control, record=record, out=out)
+        except SimulationError as error:
+            self.warning[error.ids, _WARNINGS[-1], 1] += 1
+        return out
 
     def forward(self, *args: Any, **kwargs: Any) -> None:
         try:

@@ -113,7 +113,8 @@ class GoalEnv(gymnasium.Env[Any, Any]):
 
     def _describe(self, view: View) -> Info:
         error, unstable = float(view.error[0]), bool(view.unstable[0])
-        success = error <= self.task.scoring.threshold and not unstable
+        near = error <= self.task.scoring.threshold if view.success is None else view.success[0]
+        success = bool(near) and not unstable
         # Gymnasium-Robotics' mazes say `success`; Stable-Baselines3 logs `is_success`.
         verdicts = {"success": success, "is_success": success, "failed": bool(view.terminated[0])}
         return verdicts | {"error": error, "unstable": unstable}

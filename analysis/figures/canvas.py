@@ -32,6 +32,7 @@ SPLIT_LOOKS = {
     "train": {"color": BLUE, "marker": "o"},
     "unseen": {"color": RED, "marker": "s"},
     "validation": {"color": GREEN, "marker": "^"},
+    "physics": {"color": AMBER, "marker": "D"},
 }
 
 _STYLE: dict[str, Any] = {

@@ -6,7 +6,9 @@ import mujoco
 import numpy as np
 from mujoco import mjtBias, mjtDyn, mjtGain, mjtJoint, mjtTrn
 
+from farreach.core.errors import InputError
 from farreach.core.task import Array
+from farreach.envs.scene.names import label
 
 _ON_JOINT = (mjtTrn.mjTRN_JOINT, mjtTrn.mjTRN_JOINTINPARENT)
 _LAGGING = (mjtDyn.mjDYN_FILTER, mjtDyn.mjDYN_FILTEREXACT, mjtDyn.mjDYN_MUSCLE)
@@ -54,6 +56,35 @@ class Actuator:
         else:
             return None
         return np.sort(self.slope * self.gear * limits + self.offset)
+
+    def ranges(self, model: mujoco.MjModel, endless: bool = False) -> Array:
+        """(controls, 2). A servo that has no `ctrlrange` may aim anywhere that it can go.
+
+        Where that has no end it is refused, unless it may be `endless`.
+        """
+        index, about = self.index, f"task.mjcf: the {label(model, 'actuator', self.index)}"
+        callbacks = (
+            model.actuator_dyntype[index] == mujoco.mjtDyn.mjDYN_USER,
+            model.actuator_gaintype[index] == mujoco.mjtGain.mjGAIN_USER,
+            model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_USER,
+        )
+        if any(callbacks) and model.actuator_plugin[index] < 0:
+            raise InputError(
+                f'{about} is of the type "user", and needs code that is not in the file. '
+                "Give it one of MuJoCo's own types."
+            )
+        ranges: Array = model.actuator_ctrlrange[self.ctrl]
+        if not len(ranges) or ranges[0, 0] < ranges[0, 1]:
+            return ranges
+        if self.ctrl[0] in self.targets:
+            if len(self.targets) > 1:  # an orientation
+                most = 1 if self.quaternion else np.pi
+                return np.tile((-most, most), (len(ranges), 1))
+            if (travel := self.travel(model)) is not None:
+                return np.vstack([travel, ranges[1:]])
+            if endless:
+                return np.vstack([(-np.inf, np.inf), ranges[1:]])
+        raise InputError(f"{about} has no ctrlrange, which actions are scaled to. Give it one.")
 
 
 def actuators(model: mujoco.MjModel) -> list[Actuator]:

@@ -62,13 +62,13 @@ def stage(model: mujoco.MjModel, data: mujoco.MjData, config: SceneConfig, subje
                 f"{key}: the {label(model, 'geom', geom)} is transparent or in a group above 2, "
                 "so it is not drawn. Name a visible one."
             )
-    camera = _camera(model, config)
+    camera = chosen_camera(model, config)
     distance = float(np.linalg.norm(data.cam_xpos[camera] - subject))
     scale = max(distance, _CLOSEST * model.stat.extent)
     return Layer(model, camera, seen, *painted, size=config.picture_size, data=data, scale=scale)
 
 
-def _camera(model: mujoco.MjModel, config: SceneConfig) -> int:
+def chosen_camera(model: mujoco.MjModel, config: SceneConfig) -> int:
     if not model.ncam:
         raise InputError(
             "The scene has no camera. Place one with task.camera_position=[X,Y,Z] and "

@@ -1,6 +1,7 @@
 """Turns actions in [-1, 1] into a scene's controls."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import mujoco
 import numpy as np
@@ -8,49 +9,79 @@ import numpy as np
 from farreach.core.errors import InputError
 from farreach.core.task import Array
 from farreach.envs.scene.actuators import Actuator, actuators
-from farreach.envs.scene.config import SceneConfig
-from farreach.envs.scene.names import label
+from farreach.envs.scene.config import JointLimit, SceneConfig
+from farreach.envs.scene.names import find, label
+from farreach.envs.scene.robot.arm import Arm
+from farreach.envs.scene.robot.gearing import BOUNDLESS, Gearing
 
 _USEFUL = 0.1  # the least share of a servo's actions that must aim within its joint's range
 
 
-class Motors:
-    """An action has an entry for each control that has a range. The others stay at zero."""
+def joint_limits(model: mujoco.MjModel, config: SceneConfig) -> dict[int, JointLimit]:
+    found = {find(model, "joint", each.joint, "task.limits"): each for each in config.limits}
+    if len(found) < len(config.limits):
+        raise InputError("task.limits names a joint twice. Give all of its limits at once.")
+    return found
 
-    def __init__(self, model: mujoco.MjModel, config: SceneConfig) -> None:
-        self._model, self._scale, self.actuators = model, config.action_scale, actuators(model)
+
+class Motors:
+    """An action has an entry for each control that has a range and is not still."""
+
+    def __init__(self, model: mujoco.MjModel, config: SceneConfig, arm: Arm | None) -> None:
+        self._model, self.arm, own = model, arm, actuators(model)
         if not model.nu:
             raise InputError("task.mjcf has no actuator, so nothing can act. Add an <actuator>.")
         if model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_ACTUATION:
             raise InputError('task.mjcf has <flag actuation="disable">, so nothing can act.')
-        self._low, self._high = np.concatenate([_ranges(model, a) for a in self.actuators]).T
-        self._entries = np.flatnonzero(self._low < self._high)
-        self._middle = (self._low + self._high) / 2
-        self._stride = config.action_scale * (self._high - self._low) / 2
-        targets = np.concatenate([each.targets for each in self.actuators])
-        servos = np.isin(np.arange(model.nu), targets)
-        if config.relative_servos and not servos.any():
-            raise InputError("task.relative_servos: the scene has no position servo. Unset it.")
-        self.relative: Array = servos & config.relative_servos
-        self.action_size = len(self._entries)
+        still = {find(model, "actuator", name, "task.still") for name in config.still}
+        if arm:
+            still = {*range(len(own))} - {servo.index for servo in arm.servos}
+        self.actuators = [replace(at, moves=at.moves and at.index not in still) for at in own]
+        self.still = [own[index] for index in sorted(still)]
+        held = np.repeat([each.index in still for each in own], model.actuator_ctrlnum)
+        low, high = np.concatenate([each.ranges(model, endless=bool(arm)) for each in own]).T
         # (drive, 2): the values that the file allows, and those to which actions can bring it.
-        kept = [each.act_range for each in self.actuators]
-        self.limits: Array = np.vstack([np.column_stack([self._low, self._high]), *kept])
-        self.reach = self.limits.copy()
-        for control in np.flatnonzero(~self.relative):
-            self.reach[control] = self._middle[control] + self._stride[control] * np.array([-1, 1])
+        self.limits: Array = np.vstack([np.column_stack([low, high]), *(at.act_range for at in own)])
+        aims, offsets = np.zeros((model.nq, model.nu)), np.zeros(model.nu)
+        lead, strides = np.full(model.nu, BOUNDLESS), np.zeros(model.nu)
+        if arm:
+            entries, self.relative = arm.ctrl, np.isin(np.arange(model.nu), arm.ctrl)
+            ends = arm.slopes * np.stack([arm.low, arm.high]) + arm.offsets
+            low[entries], high[entries] = np.sort(ends, axis=0)
+            aims[arm.qpos, entries], offsets[entries] = arm.slopes, arm.offsets
+            lead[entries], strides[entries] = np.abs(arm.slopes) * arm.leads, arm.slopes * arm.strides
+        else:
+            entries = np.flatnonzero((low < high) & ~held)
+            servos = np.isin(np.arange(model.nu), np.concatenate([each.targets for each in own]))
+            if config.relative_servos and not servos.any():
+                raise InputError("task.relative_servos: the scene has no position servo. Unset it.")
+            self.relative = servos & ~held & bool(config.relative_servos)
+            strides = config.action_scale * self._scales(config) * (high - low) / 2
+        if still and not len(entries):
+            raise InputError("task.still names every actuator, so nothing can act. Leave one out.")
+        low, high = low.clip(min=-BOUNDLESS), high.clip(max=BOUNDLESS)
+        kept = self.relative | held
+        middle = np.where(kept, 0, (low + high) / 2)
+        self.gearing = Gearing(
+            np.diag(strides)[entries], kept.astype(float), middle, low, high, aims, offsets, lead
+        )
+        self.entries: Array = entries  # the control that each entry of an action is for
+        self._strides, self.reach = np.abs(strides), self.limits.copy()
+        around = middle[:, None] + self._strides[:, None] * (-1, 1)
+        self.reach[: model.nu] = np.where(kept[:, None], np.column_stack([low, high]), around)
 
-    def controls(self, actions: Array, before: Array) -> Array:
-        moved = np.zeros_like(before)
-        moved[:, self._entries] = actions.clip(-1, 1)
-        controls: Array = (self._origin(before) + self._stride * moved).clip(self._low, self._high)
-        return controls
-
-    def actions(self, controls: Array, before: Array) -> Array:
-        """Those that come nearest to giving these controls."""
-        change = (controls - self._origin(before))[:, self._entries]
-        actions: Array = (change / self._stride[self._entries]).clip(-1, 1)
-        return actions
+    def _scales(self, config: SceneConfig) -> Array:
+        """For each control."""
+        model, scales = self._model, np.ones(self._model.nu)
+        for joint, limit in joint_limits(model, config).items():
+            drivers = [each for each in self.actuators if each.joint == joint and each.moves]
+            if not drivers:
+                raise InputError(
+                    f"task.limits: no action drives the {label(model, 'joint', joint)} directly, "
+                    "so its scale would have no effect. Leave it out."
+                )
+            scales[np.concatenate([each.ctrl for each in drivers])] = limit.scale
+        return scales
 
     def slack(self, lengths: Array, drive: Array | None = None) -> Array:
         """`drive`, or one of zeros, with each servo aimed at where it stands."""
@@ -64,16 +95,16 @@ class Motors:
     def require_aim(self, among: Collection[int]) -> None:
         """Refuses a servo of these whose range is in another unit than its joint's."""
         model = self._model
-        for servo in (self.actuators[index] for index in among):
+        for servo in (self.actuators[index] for index in (() if self.arm else among)):
             travel = self._travel(servo)
             if travel is None or (control := servo.targets[0]) >= model.nu:
                 continue
-            low, high = self.reach[control]
+            (low, high), written = self.reach[control], self.limits[control]
             within = min(high, travel[1]) - max(low, travel[0])
-            if within < _USEFUL * 2 * self._stride[control]:
+            if within < _USEFUL * 2 * self._strides[control]:
                 raise InputError(
                     f"task.mjcf: the {label(model, 'actuator', servo.index)} has a ctrlrange of "
-                    f"{self._low[control]:.4g} to {self._high[control]:.4g}, but only targets from "
+                    f"{written[0]:.4g} to {written[1]:.4g}, but only targets from "
                     f"{travel[0]:.4g} to {travel[1]:.4g} are places of its own, so nearly all "
                     "actions would aim beyond them. MuJoCo never converts a ctrlrange from "
                     "degrees. Write it in radians or metres, or lower task.action_scale."
@@ -93,32 +124,3 @@ class Motors:
         half = np.pi * abs(servo.slope * servo.gear)
         middle = self.limits[servo.targets[0]].clip(-1e9, 1e9).mean()
         return np.array([middle - half, middle + half])
-
-    def _origin(self, before: Array) -> Array:
-        origin: Array = np.where(self.relative, before, self._middle)
-        return origin
-
-
-def _ranges(model: mujoco.MjModel, actuator: Actuator) -> Array:
-    """(controls, 2). A servo that has no `ctrlrange` may aim anywhere that it can go."""
-    index, about = actuator.index, f"task.mjcf: the {label(model, 'actuator', actuator.index)}"
-    callbacks = (
-        model.actuator_dyntype[index] == mujoco.mjtDyn.mjDYN_USER,
-        model.actuator_gaintype[index] == mujoco.mjtGain.mjGAIN_USER,
-        model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_USER,
-    )
-    if any(callbacks) and model.actuator_plugin[index] < 0:
-        raise InputError(
-            f'{about} is of the type "user", and needs code that is not in the file. '
-            "Give it one of MuJoCo's own types."
-        )
-    ranges: Array = model.actuator_ctrlrange[actuator.ctrl]
-    if not len(ranges) or ranges[0, 0] < ranges[0, 1]:
-        return ranges
-    if actuator.ctrl[0] in actuator.targets:
-        if len(actuator.targets) > 1:  # an orientation
-            most = 1 if actuator.quaternion else np.pi
-            return np.tile((-most, most), (len(ranges), 1))
-        if (travel := actuator.travel(model)) is not None:
-            return np.vstack([travel, ranges[1:]])
-    raise InputError(f"{about} has no ctrlrange, which actions are scaled to. Give it one.")

@@ -14,11 +14,13 @@ from farreach.envs.scene.linkage import Linkage, rigid_rows
 from farreach.envs.scene.motors import Motors
 from farreach.envs.scene.names import label
 from farreach.envs.scene.puppet import Puppet
+from farreach.envs.scene.robot.chain import ancestors
 from farreach.envs.scene.statics import Statics
 
 _OVERLAP = 0.002  # m by which geoms may overlap more than they do in the pose that is varied
 _PATIENCE = 2000  # draws in a row that may be refused
 _TRIALS = 60  # goals, of which most must be held if their ranges are the user's
+_TURNS, _ALIGNED = 12, 1e-4  # steps towards `goal_direction`, and the radians that may be left
 _PULLS = 3  # tries to bring a goal within a distance, since points do not move in step with joints
 _NEAR_FOUND, _NEAR_DRAWS = 20, 500  # with fewer near goals, `_PATIENCE` might run out in training
 _OVERLAPPING = (
@@ -36,10 +38,11 @@ class _Unheld(_Unfit):
 
 
 class Poses:
-    def __init__(self, puppet: Puppet, motors: Motors, config: SceneConfig) -> None:
+    def __init__(
+        self, puppet: Puppet, linkage: Linkage, motors: Motors, config: SceneConfig, period: float
+    ) -> None:
         self._puppet, self._motors, self._config, model = puppet, motors, config, puppet.model
-        self._linkage = Linkage(puppet)
-        self.rest = self._linkage.rest
+        self._linkage, self.rest = linkage, linkage.rest
         self._levers = ranges.levers(puppet, motors, self.rest)
         self._starts = ranges.given(model, config.starts, "task.starts")
         self._goals = ranges.given(model, config.goals, "task.goals")
@@ -49,19 +52,31 @@ class Poses:
                 puppet, motors, self.rest, self._levers, config.held_goals
             )
         self.chart_size = self._goals.chart_size
-        self._allowed_overlap = puppet.overlap(self.rest) + _OVERLAP
-        self._carriers = self._tied(_ancestors(model, puppet.body))
+        for still in motors.still:
+            if config.goals and self._goals.dofs[model.dof_jntid == still.joint].any():
+                raise InputError(
+                    f"task.goals varies the joint of the {label(model, 'actuator', still.index)}, "
+                    "which stays still. Leave the joint out, or set task.arm=false."
+                )
+        self.avoid_contact = bool(motors.arm if config.avoid_contact is None else config.avoid_contact)
+        self._allowed_overlap = puppet.overlap(self.rest) + (0 if self.avoid_contact else _OVERLAP)
+        self._carriers = self._tied(ancestors(model, puppet.aim.body))
         self._tolerance = config.success_radius / 2
-        horizon = max(1.0, 4 * config.action_repeat * model.opt.timestep)
+        horizon = max(1.0, 4 * period)
         involved = self._tied(self._levers.any(axis=0) | self._goals.dofs) | self._carriers
         self.statics = Statics(puppet, motors, involved, self._tolerance, horizon)
 
-    def pair(self, rng: np.random.Generator, low: float, high: float) -> tuple[Array, Array, float]:
-        """A start, a goal and their points' distance, which is in (low, high]."""
+    def pair(
+        self, rng: np.random.Generator, low: float, high: float, onward: bool = False
+    ) -> tuple[Array, Array, float]:
+        """A start, a goal and their points' distance, which is in (low, high].
+
+        With `onward` the start is drawn as a goal is, as if an earlier episode had ended there.
+        """
         faults: Counter[str] = Counter()
         for _ in range(_PATIENCE):
             try:
-                start, goal, distance = self._draw(rng, low, high)
+                start, goal, distance = self._draw(rng, low, high, onward)
             except _Unfit as fault:
                 faults[str(fault)] += 1
                 continue
@@ -116,15 +131,19 @@ class Poses:
             raise ranges.without_range(self._puppet.model, joint)
 
     def _draw(
-        self, rng: np.random.Generator, low: float = 0, high: float = np.inf
+        self, rng: np.random.Generator, low: float = 0, high: float = np.inf, onward: bool = False
     ) -> tuple[Array, Array, float]:
         """A start, a goal and their distance, which is often but not always in (low, high]."""
         drawn = self._starts.varied(self.rest, rng)
         start = self._taken(self.rest, self._linkage.carrying(drawn), self._starts, "task.starts")
+        if onward:
+            start = self._taken(start, self._goals.varied(start, rng), self._goals, "task.goals")
         here, crowded = self._puppet.point(start), self._crowded(start)
         goal = self._taken(start, self._goals.varied(start, rng), self._goals, "task.goals")
         if self._config.train_radius and self._away(goal, here) > high:
             goal = self._pulled(start, here, goal, rng.uniform(low, high), high)
+        if self._config.goal_direction:
+            goal = self._pointed(goal, np.array(self._config.goal_direction))
         if crowded or self._crowded(goal):
             raise _Unfit(_OVERLAPPING)
         goal = self._held(goal) if self._config.held_goals else goal
@@ -146,6 +165,23 @@ class Poses:
             nearer = self._goals.between(start, far, share)
             goal = self._taken(start, nearer, self._goals, "task.goals")
         return goal
+
+    def _pointed(self, goal: Array, direction: Array) -> Array:
+        """The pose near `goal` whose axis has this direction, by Gauss-Newton steps."""
+        puppet, drawn, pose = self._puppet, self._goals.dofs, goal
+        direction = direction / np.linalg.norm(direction)
+        for _ in range(_TURNS):
+            axis, turning = puppet.axis(pose)
+            if np.linalg.norm(direction - axis) < _ALIGNED:
+                return self._taken(goal, pose, self._goals, "task.goals")
+            slopes = np.cross(turning.T * drawn[:, None], axis)
+            change = slopes @ np.linalg.solve(slopes.T @ slopes + 1e-2 * np.eye(3), direction - axis)
+            pose = puppet.moved(pose, change / max(1, np.abs(change).max()))
+            pose = self._goals.between(pose, pose, 1)
+        raise _Unfit(
+            "Hardly any goal can point along task.goal_direction. Let task.goals vary the joints "
+            "that turn it, or choose another axis with task.goal_orientation."
+        )
 
     def _crowded(self, pose: Array) -> bool:
         return self._puppet.overlap(pose) > self._allowed_overlap
@@ -211,12 +247,3 @@ class Poses:
         while (more := ties[ties @ dofs].any(axis=0) & ~dofs).any():
             dofs = dofs | more
         return dofs
-
-
-def _ancestors(model: mujoco.MjModel, body: int) -> Array:
-    """Marks the degrees of freedom between a body and the world."""
-    dofs = np.zeros(model.nv, bool)
-    while body:
-        dofs |= model.dof_bodyid == body
-        body = model.body_parentid[body]
-    return dofs

@@ -7,8 +7,7 @@ import numpy as np
 
 from farreach.core.errors import InputError
 from farreach.core.task import STEADYING, Array
-from farreach.envs.scene.config import SceneConfig
-from farreach.envs.scene.names import find
+from farreach.envs.scene.aim import Aim
 
 WHOLE = mujoco.mjtState.mjSTATE_INTEGRATION
 """All that MuJoCo calls state."""
@@ -20,16 +19,8 @@ _POSE = sum(
 class Puppet:
     """A **pose** is `qpos`, then the places of the mocap bodies, and then their quaternions."""
 
-    def __init__(self, model: mujoco.MjModel, config: SceneConfig) -> None:
-        kind, name = ("site", config.goal_site) if config.goal_site else ("body", config.goal_body)
-        if not name:
-            raise InputError(
-                "Say what must reach the goal: set task.goal_site or task.goal_body to its name."
-            )
-        # The field of `MjData` that holds the goal's point, its row there, and its body.
-        self.field = "site_xpos" if kind == "site" else "xpos"
-        self.row = find(model, kind, name, f"task.goal_{kind}")
-        self.body = int(model.site_bodyid[self.row]) if kind == "site" else self.row
+    def __init__(self, model: mujoco.MjModel, aim: Aim, keyframe: int | None) -> None:
+        self.aim = aim
         # In this copy, a force follows at once and smoothly from its control, and contacts push
         # along the edges of a pyramid. No episode is played in it.
         self.model = model = copy.copy(model)
@@ -38,9 +29,8 @@ class Puppet:
         model.opt.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
         model.opt.cone = mujoco.mjtCone.mjCONE_PYRAMIDAL
         self.data = data = mujoco.MjData(model)
-        if config.keyframe is not None:
-            key = find(model, "keyframe", config.keyframe, "task.keyframe")
-            mujoco.mj_resetDataKeyframe(model, data, key)
+        if keyframe is not None:
+            mujoco.mj_resetDataKeyframe(model, data, keyframe)
         self.written = self.state(WHOLE)  # as the keyframe has it, or the scene
         self._placed: Array | None = None
 
@@ -76,7 +66,7 @@ class Puppet:
         """Where the goal's site or body is in this pose, or as last computed."""
         if pose is not None:
             self.place(pose)
-        point: Array = getattr(self.data, self.field)[self.row].copy()
+        point: Array = getattr(self.data, self.aim.fields[0])[self.aim.row].copy()
         return point
 
     def overlap(self, pose: Array) -> float:
@@ -97,8 +87,18 @@ class Puppet:
 
     def point_jacobian(self) -> Array:
         jacobian = np.zeros((3, self.model.nv))
-        mujoco.mj_jac(self.model, self.data, jacobian, None, self.point(), self.body)
+        mujoco.mj_jac(self.model, self.data, jacobian, None, self.point(), self.aim.body)
         return jacobian
+
+    def axis(self, pose: Array) -> tuple[Array, Array]:
+        """The direction of the goal's one axis in this pose, and the Jacobian of its turning."""
+        model, data, aim = self.model, self.data, self.aim
+        self.put(pose)
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        jacobian = np.zeros((3, model.nv))
+        mujoco.mj_jacBody(model, data, None, jacobian, aim.body)
+        return getattr(data, aim.fields[1])[aim.row, aim.axes[0] :: 3].copy(), jacobian
 
     def moments(self) -> Array:
         """(outputs, degrees of freedom): what a unit of each actuator's force does."""

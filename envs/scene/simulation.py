@@ -1,17 +1,23 @@
 """A batch of copies of a scene, in one domain."""
 
+import copy
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import mujoco
 import numpy as np
+from mujoco.batch import Batch
 
 from farreach.core.streams import stream
 from farreach.core.task import Array, Pairs, View
 from farreach.envs.divergence import GuardedBatch, diverged
+from farreach.envs.scene.config import Physics
 from farreach.envs.scene.filming import SceneCamera
 from farreach.envs.scene.motors import Motors
 from farreach.envs.scene.puppet import WHOLE, Puppet
+from farreach.envs.scene.robot.physics import Delay, vary
+from farreach.envs.scene.senses import Senses
 from farreach.envs.scene.starts import Starts
 
 _POSITIONS = mujoco.mjtStage.mjSTAGE_POS
@@ -26,79 +32,131 @@ class Rig:
     puppet: Puppet
     motors: Motors
     starts: Starts
+    senses: Senses
     action_repeat: int
-    sites: list[int]  # whose places a state observation has
+    driven: list[int]  # the joints that actions move
+    contact_weights: Array  # of the model's last sensors, which count the robot's contacts
+    avoid_contact: bool
+
+    @property
+    def period(self) -> float:
+        return float(self.action_repeat * self.model.opt.timestep)
 
 
 class SceneSimulation:
     """Seen through `camera`, or by its joints if there is none."""
 
     _moments: Array  # where moving scenery is in its loop
+    touched: Array  # marks the episodes in which the robot has met itself or something fixed
+    speeds: Array  # (simulation, degree of freedom): the highest during the last action
 
-    def __init__(self, rig: Rig, count: int, camera: SceneCamera | None) -> None:
-        self._rig, self._camera, model = rig, camera, rig.model
+    def __init__(self, rig: Rig, count: int, camera: SceneCamera | None, physics: Physics) -> None:
+        self._rig, self._camera, self._physics, model = rig, camera, physics, rig.model
         # These keep something from step to step that is no part of MuJoCo's state.
         persistent = model.opt.enableflags & _REMEMBERING or model.nplugin or model.flex_ipc.any()
-        self._batch = GuardedBatch(model, count, nthread=1, persistent=bool(persistent))
+        self.batch = GuardedBatch(model, count, nthread=1, persistent=bool(persistent))
+        self._sensed, self.on_close = self.batch, ExitStack()
+        if physics.noise[1]:  # it is put where the sensors say that the scene is
+            bare = copy.copy(model)
+            bare.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
+            self._sensed = GuardedBatch(bare, count, nthread=1)
         # A field is filled only by calls made after it is bound.
-        for field in camera.FIELDS if camera else ("site_xpos",):
-            self._batch.bind(field)
-        self._points = self._batch.bind(rig.puppet.field)[:, rig.puppet.row]
-        endless = (model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE) & (model.jnt_limited == 0)
-        self._turns = model.jnt_qposadr[endless]
+        for batch in (self.batch, self._sensed):
+            for field in (*rig.senses.aim.fields, *(camera.FIELDS if camera else ["site_xpos"])):
+                batch.bind(field)
 
     def reset(self, pairs: Pairs, seed: int) -> View:
-        clocks = stream(seed, "scenery").integers(2**31, size=(len(pairs), 2))
+        rig, physics, count = self._rig, self._physics, len(pairs)
+        clocks = stream(seed, "scenery").integers(2**31, size=(count, 2))
+        self._rng = rng = stream(seed, "physics")
+        vary(self.batch, rig.model, physics, rng)
         self._place([self._posed(goal) for goal in pairs.goal], clocks[:, 1])
-        self._goal = self._points.copy()
-        self._desired = self._view().achieved
-        states, holding = zip(*map(self._rig.starts.whole, pairs.start), strict=True)
+        self.goal = self._achieved(self.batch)
+        self._desired = self._pictures() if self._camera else self.goal.astype(np.float32)
+        states, holding = zip(*map(rig.starts.whole, pairs.start), strict=True)
         self._holding = np.array(holding)
         self._place(states, clocks[:, 0])
+        self._controls, self.touched = self.batch.ctrl.copy(), np.zeros(count, bool)
+        late = np.round(rng.uniform(*physics.delay, count) / rig.model.opt.timestep).astype(int)
+        self._delay = Delay(self._controls, late, rig.action_repeat)
+        self._noise = rng.uniform(*physics.noise, (count, 1))
+        self.speeds = np.abs(self.batch.qvel)
         return self._view()
 
     def desired(self) -> Array:
         return self._desired.copy()
 
     def step(self, actions: Array) -> View:
-        rig, batch = self._rig, self._batch
-        batch.ctrl[:] = rig.motors.controls(actions, batch.ctrl)
-        batch.step(nstep=rig.action_repeat, stage=_POSITIONS)
+        rig, batch = self._rig, self.batch
+        self._controls = rig.motors.gearing.controls(actions, self._controls, self._sensed.qpos)
+        arriving = self._delay.arriving(self._controls)
+        record = batch.rollout(rig.action_repeat, arriving, record=("qvel", "sensordata"))
+        batch.forward(stage=_POSITIONS)
+        first = rig.model.nsensordata - len(rig.contact_weights)
+        counts = record["sensordata"][..., first:] @ rig.contact_weights
+        self.touched = self.touched | counts.any(axis=1)
+        self.speeds = np.abs(record["qvel"]).max(axis=1)
         self._moments = self._moments + 1
         return self._view()
 
     def holding(self) -> Array:
-        return self._rig.motors.actions(self._holding, self._batch.ctrl)
+        return self._rig.motors.gearing.actions(self._holding, self._controls)
+
+    def errors(self) -> tuple[Array, Array]:
+        """From the goal, in metres and in radians."""
+        return self._rig.senses.aim.errors(self._achieved(self.batch), self.goal)
 
     def close(self) -> None:
         """A batch is freed with its last reference."""
+        self.on_close.close()
 
     def _posed(self, pose: Array) -> Array:
         self._rig.puppet.put(pose)
         return self._rig.puppet.state(WHOLE)
 
     def _place(self, states: Sequence[Array], moments: Array) -> None:
-        batch, self._moments = self._batch, moments
+        batch, self._moments = self.batch, moments
         batch.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
         batch.state[:] = states
         batch.forward(stage=_POSITIONS)
 
+    def _achieved(self, batch: Batch) -> Array:
+        aim = self._rig.senses.aim
+        return np.hstack(aim.parts(*(batch.bind(field)[:, aim.row] for field in aim.fields)))
+
     def _view(self) -> View:
-        batch, points = self._batch, self._points.copy()
+        aim, true = self._rig.senses.aim, self._achieved(self.batch)
         if self._camera is None:
-            observation, achieved = self._joints(), points.astype(np.float32)
+            observation = self._joints()
+            achieved = observation[:, : true.shape[1]].copy()
         else:
-            observation = self._camera.pictures(batch, self._moments)
-            achieved = observation
-        error = np.linalg.norm(points - self._goal, axis=1)
-        terminated = np.zeros(len(points), bool)
-        return View(observation, achieved, points, error, terminated, diverged(batch))
+            observation = achieved = self._pictures()
+        failed = self.touched & self._rig.avoid_contact
+        return View(
+            observation,
+            achieved,
+            state=true[:, :3],
+            error=aim.errors(true, self.goal)[0],
+            terminated=failed,
+            unstable=diverged(self.batch),
+            success=aim.reached(true, self.goal) & ~failed,
+        )
+
+    def _pictures(self) -> Array:
+        assert self._camera is not None
+        return self._camera.pictures(self.batch, self._moments)
 
     def _joints(self) -> Array:
-        batch = self._batch
-        turns, targets = batch.qpos[:, self._turns], batch.ctrl[:, self._rig.motors.relative]
-        positions = np.delete(batch.qpos, self._turns, axis=1), np.cos(turns), np.sin(turns)
-        sites = batch.site_xpos[:, self._rig.sites].swapaxes(0, 1)
-        columns = [self._points, *positions, batch.qvel, batch.act, targets]
-        columns += [*sites, *(sites - self._points)]
-        return np.concatenate(columns, axis=1, dtype=np.float32)
+        rig, sensed, model = self._rig, self._sensed, self._rig.model
+        if sensed is not self.batch:
+            sensed.state[:] = self.batch.state
+            simple = model.jnt_type >= int(mujoco.mjtJoint.mjJNT_SLIDE)
+            noise = self._noise * self._rng.normal(size=(2, len(self._noise), simple.sum()))
+            sensed.qpos[:, model.jnt_qposadr[simple]] += noise[0]
+            sensed.qvel[:, model.jnt_dofadr[simple]] += noise[1] / rig.period
+            sensed.forward(stage=_POSITIONS)
+        state = {field: getattr(sensed, field) for field in ("qpos", "qvel", "act")}
+        state |= {"achieved": self._achieved(sensed), "ctrl": self._controls}
+        state["sites"] = [sensed.site_xpos[:, site] for site in rig.senses.sites]
+        seen: Array = rig.senses.observe(np, state).astype(np.float32)
+        return seen

@@ -100,7 +100,16 @@ def report(
 def export(
     directory: RunDirectory,
     out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="The file to write.")],
+    observation: Annotated[
+        bool,
+        typer.Option(
+            "--observation",
+            help="For a scene: take the observation and give the action, in place of MuJoCo's "
+            "state and controls.",
+        ),
+    ] = False,
     trust_code: TrustCode = False,
 ) -> None:
     """Write a run's policy and its distance as ONNX."""
-    print(mirror.shown(farreach.export(directory, out, trust_code=trust_code)))
+    written = farreach.export(directory, out, trust_code=trust_code, observation=observation)
+    print(mirror.shown(written))

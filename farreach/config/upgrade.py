@@ -21,6 +21,17 @@ _SCENE_LACKED: dict[str, Any] = {
     "task.held_goals": False,
     "task.train_radius": None,
     "task.observed_sites": [],
+    "task.goal_orientation": "free",
+    "task.goal_direction": None,
+    "task.success_angle": 10.0,
+    "task.arm": False,
+    "task.max_speed": None,
+    "task.limits": [],
+    "task.still": [],
+    "task.avoid_contact": None,
+    **{f"task.physics.{key}": [0.0, 0.0] for key in ("delay", "noise")},
+    **{f"task.physics.{key}": [1.0, 1.0] for key in ("mass", "friction", "gain")},
+    "task.held_out_physics": None,
     "evaluation.bins": "task",
 }
 _ANT_LACKED: dict[str, Any] = {"task.speed": 2.0, "task.mirror": False}
@@ -47,6 +58,7 @@ _CQM_LACKED = {
     "goal_radius": None,
     "subgoals": True,
     "rest": False,
+    "jerk_cost": 0.2,
 } | dict.fromkeys(
     (
         *("pair_discount", "noise_correlation", "subgoal_steps", "controller_from"),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from farreach.core.interface.body import Body
 from farreach.core.interface.reading import OBSERVATION, Interface, Reading
+from farreach.core.interface.servos import Servos
 from farreach.core.options import from_json
 
 Array = NDArray[Any]
@@ -44,6 +45,7 @@ class TaskSpec:
     action_high: tuple[float, ...] = ()
     interface: Interface = Interface()  # noqa: RUF009
     fails: bool = False  # an episode may be `terminated` where a policy could have avoided it
+    servos: Servos | None = None  # of an arm
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> "TaskSpec":
@@ -54,7 +56,8 @@ class TaskSpec:
         elif legs:
             values["body"] = Body.radial(values["action_size"], pace, legs)
         interface = Interface.from_json(values.get("interface", {}))
-        return from_json(cls, {**values, "interface": interface})
+        servos = values.get("servos") and from_json(Servos, values["servos"])
+        return from_json(cls, {**values, "interface": interface, "servos": servos})
 
     @property
     def readings(self) -> tuple[Reading, Reading]:
@@ -100,7 +103,7 @@ class DomainLabel:
     """A domain's name, and its split."""
 
     name: str
-    split: Split
+    split: Split | Literal["physics"]  # the last looks like a training domain, and moves otherwise
 
 
 class Terms(TypedDict):

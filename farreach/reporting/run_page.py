@@ -90,8 +90,14 @@ def _scored(
     results = success_sections(evaluation, experiment.choice.short_name, scoring)
     results += consistency_sections(evaluation)
     by_domain = domain_sections(evaluation) if evaluator.domains else []
+    robot = []
+    if experiment.config.task_name == "scene":
+        from farreach.reporting.robot import robot_sections  # which imports MuJoCo
+
+        robot = robot_sections(evaluator)
+    alike = [label.split for label in scoring.domains] == ["train", "physics"]
     return {
         "Results": results + by_domain if scoring.ends_at_goal else by_domain + results,
-        "Perception": perception(evaluator) if evaluator.domains else [],
-        "Behaviour": behaviour(evaluator, evaluation),
+        "Perception": perception(evaluator) if evaluator.domains and not alike else [],
+        "Behaviour": robot + behaviour(evaluator, evaluation),
     }

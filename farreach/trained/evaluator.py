@@ -166,9 +166,9 @@ class Evaluator:
         self.domains: dict[int, DomainLabel] = {
             index: label
             for index, label in enumerate(self.task.scoring.domains)
-            if label.split in ("train", self.config.held_out)
+            if label.split in ("train", "physics", self.config.held_out)
         }
-        held_out = [index for index, label in self.domains.items() if label.split != "train"]
+        held_out = [at for at, label in self.domains.items() if label.split == self.config.held_out]
         self.shown_domains = held_out or [0]  # in which reports and videos show the policy
         self._latest: dict[int, Outcomes] = {}  # by domain
         self._tunes = config.budget.until_success is not None

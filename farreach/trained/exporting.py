@@ -12,12 +12,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from itertools import dropwhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
 
 import farreach
+from farreach.config.stored import Stored
 from farreach.core import extras
 from farreach.core.errors import InputError
 from farreach.core.interface.reading import OBSERVATION, Reading
@@ -30,25 +31,39 @@ from farreach.trained.loading import restore
 if TYPE_CHECKING:
     import onnx
 
+    from farreach.envs.scene.task import SceneTask
+
 FORMAT = 1  # of the contract
 OPSET = 18
 _PICTURE = "RGB from 0 to 255, as (height, width, 3)"
 
 
 def export(
-    run: Run | str | os.PathLike[str], out: str | os.PathLike[str], *, trust_code: bool = False
+    run: Run | str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    trust_code: bool = False,
+    observation: bool = False,
 ) -> Path:
-    """Write the policy and the distance that `load` gives as one ONNX file."""
+    """Write the policy and the distance that `load` gives as one ONNX file.
+
+    A scene's file takes MuJoCo's state and gives its controls. With `observation` it takes the
+    observation and gives the action, as any other task's does.
+    """
     path = Path(out).expanduser()
     if path.suffix.lower() != ".onnx":
         raise InputError(f"--out must end in .onnx, unlike {path}.")
     extras.require("onnx", "Exporting")
     agent, checkpoint = restore(run, trust_code)
-    write_file(path, to_onnx(agent, checkpoint.method, checkpoint.learner.updates))
+    stored, scene = Stored(Run(Path(run))), None
+    if stored.values["task.name"] == "scene":
+        scene = stored.verified(with_result=False).experiment(trust_code=trust_code).build_task()
+    about = checkpoint.method, checkpoint.learner.updates
+    write_file(path, to_onnx(agent, *about, cast("SceneTask | None", scene), observation))
     return path
 
 
-def to_onnx(agent: Agent, method: str, updates: int) -> bytes:
+def to_onnx(agent: Agent, method: str, updates: int, scene: "SceneTask | None" = None, observation: bool = False) -> bytes:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to Microsoft
     import onnxruntime
 
@@ -63,6 +78,13 @@ def to_onnx(agent: Agent, method: str, updates: int) -> bytes:
     about = {"farreach": farreach.__version__, "method": name, "updates": updates}
     graph = Graph(agent).eval()
     contract: dict[str, Any] = {"format": FORMAT} | about | _contract(agent)
+    if scene:
+        from farreach.trained import scene_graph  # which imports MuJoCo
+
+        contract = scene_graph.explained(contract, scene)
+        if not observation:
+            graph = scene_graph.SceneGraph(agent, scene).eval()
+            contract = scene_graph.on_state(contract, scene)
     try:
         content = _described(_converted(graph, contract), contract)
         # An operator may convert, and yet have no kernel for its types or fix the batch size.

@@ -9,12 +9,14 @@ from torch import Tensor, nn
 
 from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
+from farreach.learners.arms.homing import homing
 
 
 class Agent(nn.Module, ABC):
     """The part of a method that acts. Its input is raw, so its weights include any encoder."""
 
     between_goals = False  # `gap` also takes a goal's code in place of an observation's
+    rests = False  # `act` itself brings an arm to rest at its goal
 
     def __init__(self, spec: TaskSpec) -> None:
         super().__init__()
@@ -46,6 +48,18 @@ class Agent(nn.Module, ABC):
         """For export, if it `samples`: the log chances of `explore`'s draws, up to a constant."""
         raise NotImplementedError
 
+    def steer(self, observations: Tensor, goals: Tensor) -> Tensor:
+        """`act` on raw input. An arm's policy that would not come to rest is made to."""
+        servos, share = self.spec.servos, None
+        if self.homed and servos:
+            goals, share = homing(servos, observations, goals)
+        actions = self.act(self.encode(observations), self.encode_goal(goals))
+        return actions if share is None else share * actions
+
+    @property
+    def homed(self) -> bool:
+        return bool(self.spec.servos and self.spec.servos.joints and not self.rests)
+
     def load(self, weights: Mapping[str, Array]) -> None:
         self.load_state_dict({name: tensor(value) for name, value in weights.items()})
         self._chance = np.random.default_rng(0)  # so that the same weights score the same
@@ -57,6 +71,8 @@ class Agent(nn.Module, ABC):
             rng = self._chance
 
         def best(observations: Array) -> Array:
+            if self.homed:
+                return self.steer(tensor(observations), tensor(goals)).numpy()
             return self.act(self.encode(tensor(observations)), goal_codes).numpy()
 
         return torch.no_grad()(best if rng is None else self.explore(goal_codes, rng))

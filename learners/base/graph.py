@@ -34,12 +34,11 @@ class Graph(nn.Module):
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         """The action and the distance; then, if the agent samples, each action's chance."""
         agent, (seen, goal) = self.agent, self._readings
-        codes = (
-            agent.encode(read(seen, inputs[: len(seen.parts)])),
-            agent.encode_goal(read(goal, inputs[len(seen.parts) :])),
-        )
+        given = read(seen, inputs[: len(seen.parts)]), read(goal, inputs[len(seen.parts) :])
+        codes = agent.encode(given[0]), agent.encode_goal(given[1])
         if not agent.samples:
-            return self._in_units(agent.act(*codes)), agent.gap(*codes)
+            actions = agent.steer(*given) if agent.homed else agent.act(*codes)
+            return self._in_units(actions), agent.gap(*codes)
         logits = agent.logits(*codes)
         uniform = torch.rand_like(logits).clamp(1e-30, 1 - 1e-7)  # so that the noise is finite
         drawn = (logits - (-uniform.log()).log()).argmax(dim=1)  # Gumbel-max

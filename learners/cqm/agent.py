@@ -24,6 +24,7 @@ class CQMAgent(Agent):
         self.quasimetric = Quasimetric(controller.space(config, spec), config.hidden, head)
         self.controller = controller(config, spec)
         self.between_goals = issubclass(controller, GoalSpaceController)
+        self.rests = controller.rests
 
     def encode(self, observations: Tensor) -> Tensor:
         return self._coded(self.controller.locate(observations))

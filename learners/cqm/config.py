@@ -15,7 +15,7 @@ CONTROLLER_KEYS = LOW_LEVEL_KEYS | {
     *("support_weight", "coarseness", "lookahead"),
     *("ground_weight", "subgoal_steps", "noise_correlation"),
     *("goal_radius", "subgoals", "rest"),
-    *("steadiness", "controller_from"),
+    *("steadiness", "controller_from", "jerk_cost"),
 }
 """Those that not every controller reads."""
 
@@ -61,8 +61,8 @@ class CQMConfig:
     )
     controller: str = option(
         "auto",
-        "How the agent acts on the distance: `greedy`, `heading`, `subgoal` or `actor`. `auto` "
-        "takes the one that suits the task.",
+        "How the agent acts on the distance: `greedy`, `heading`, `subgoal`, `actor` or `servo`. "
+        "`auto` takes the one that suits the task.",
     )
     hidden: tuple[int, ...] = option((128, 128), "Units in each layer of the distance's network.")
     contrast_temperature: float = option(
@@ -134,6 +134,10 @@ class CQMConfig:
         None,
         "`heading`: a run with the same body, whose low-level policy is taken and trained no more.",
         pattern=".",
+    )
+
+    jerk_cost: float = option(
+        0.2, "`servo`: the weight of an action's departure from the joints' present speeds.", ge=0, le=10
     )
 
     def __post_init__(self) -> None:

@@ -40,6 +40,7 @@ class Pairs:
 class Controller(nn.Module, ABC):
     priority: ClassVar[int]  # `auto` takes the highest that has no objection to the task
     by_contact: ClassVar[bool] = False  # it is for goals that only contact moves, as of objects
+    rests: ClassVar[bool] = False  # as for an `Agent`
     move_steps: Tensor | float  # the steps in a move
 
     def __init__(self, config: CQMConfig, spec: TaskSpec) -> None:

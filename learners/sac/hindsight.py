@@ -13,6 +13,7 @@ from farreach.core.batches import Request
 from farreach.core.errors import InputError
 from farreach.core.options import option
 from farreach.core.task import Array, TaskSpec
+from farreach.learners.arms.homing import coasting
 from farreach.learners.base.method import Batches, Context, Method, Phase, TaskFacts
 from farreach.learners.networks.inputs import (
     Inputs,
@@ -46,6 +47,9 @@ class SACConfig(InputsConfig, SoftControlConfig):
     )
     choice_temperature: float = option(
         1.0, "The temperature of the policy that takes discrete actions, in units of value.", gt=0
+    )
+    jerk_cost: float = option(
+        0.02, "For an arm: of an action's mean squared departure from the joints' present speeds.", ge=0
     )
 
     def __post_init__(self) -> None:
@@ -139,6 +143,8 @@ class SAC(Method[SACConfig]):
             idle["goal_radius"] = "agent.reward is dense"
         if not facts.spec.discrete:
             idle["choice_temperature"] = "this task's actions are continuous"
+        if not facts.spec.servos:
+            idle["jerk_cost"] = "this task is not an arm with position servos"
         return idle
 
     def phase(self, update: int) -> Phase:
@@ -184,6 +190,9 @@ class SAC(Method[SACConfig]):
             rewards = -(policy.encode_goal(achieved) - policy.encode_goal(goals)).norm(dim=1)
         else:
             rewards = -(achieved - goals).norm(dim=1) / policy.inputs.features.spread.mean()
+        if self.spec.servos and self.spec.servos.speeds:
+            jerks = steps["action"] - coasting(self.spec.servos, steps["observation"])
+            rewards = rewards - self.config.jerk_cost * jerks.square().mean(dim=1)
         if self.spec.fails:
             rewards = punished(rewards, steps["terminated"], self.context.group)
         return self.trainer.update(

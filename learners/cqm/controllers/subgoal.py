@@ -60,6 +60,7 @@ class Subgoal(GoalSpaceController):
             goal_shape=(self.chart.size,),
             pixels=False,
             interface=Interface(),
+            servos=None,
         )
         self.low_level_config = low_level_config(config, _LOW_LEVEL)
         self.low_level = SAC.build_policy(self.low_level_config, self.low_level_spec)

@@ -1,0 +1,1 @@
+"""What learners know about arms whose joints have position servos."""

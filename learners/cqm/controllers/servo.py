@@ -1,0 +1,238 @@
+"""`servo`: an arm goes straight to a pose that fulfils the goal. docs/methods/arms.md describes it.
+
+Poses are counted in strides, so that an action is a change of pose. Where goals are whole
+observations, as latents are, an observation is such a pose.
+"""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize, softplus
+
+from farreach.core.batches import Field, Request
+from farreach.core.policy import Behaviour
+from farreach.core.task import Array, TaskSpec
+from farreach.learners.arms.homing import coasting
+from farreach.learners.arms.inverse import refined
+from farreach.learners.arms.models import Hazard, Kinematics
+from farreach.learners.base.group import Group
+from farreach.learners.base.method import Batches, Context
+from farreach.learners.base.noise import correlated_noise
+from farreach.learners.base.optimiser import Optimiser
+from farreach.learners.cqm.config import CQMConfig
+from farreach.learners.cqm.controller import ControllerTrainer, Cost, Losses, Pairs
+from farreach.learners.cqm.goal_space import TRAP_DELAY, GoalSpaceController
+from farreach.learners.networks.features import FourierFeatures
+
+_KEPT, _FRESH = 2048, 8  # poses of replay, and how many of them an update replaces
+_SEEDS = 20
+_SAMPLES = 12  # along a path
+_LEVER = 0.3  # m: a turn of the goal's axis counts as the move of a point this far along it
+_LONGEST = 0.15  # of the travel, in one round of the search for a pose
+_GAIN = 0.8  # of the way that is left, in the time that the servos lag
+_MISS_COST, _HAZARD_COST, _SEED_TRAVEL = 100.0, 10.0, 0.1
+_CEILING, _APPROACH = -2.0, 0.15  # log odds, and the share of the room below them used in a step
+_NUDGE = 0.1  # strides
+_MOVE = 3.0  # steps
+_PAIR_DISCOUNT = 0.85
+_SEARCHED = 16  # batches, in which an update looks for contacts
+_DEPTH = 0.04  # of the travel: how far beyond a contact the arm is taken to be blocked too
+_MEMORY = 0.02  # the share of a batch in running means
+_FIELDS: tuple[Field, ...] = (
+    *("observation", "action", "next_observation", "terminated"),
+    *("achieved", "future_achieved", "future_steps"),
+)
+
+
+class Servo(GoalSpaceController):
+    priority = 4
+    rests = True
+    move_steps = _MOVE
+    strides: Tensor
+    limits: Tensor
+    weights: Tensor  # of a goal's coordinates, which make it count in full steps
+    poses: Tensor  # that the arm has had, with the goals that they fulfil in `ends`
+    ends: Tensor
+    lag: Tensor  # in steps, by which each joint follows its target
+    blur: Tensor  # by how much a pose is seen amiss
+
+    def __init__(self, config: CQMConfig, spec: TaskSpec) -> None:
+        super().__init__(config, spec)
+        assert spec.servos is not None
+        self.servos = servos = spec.servos
+        self.posed, size = spec.goal_shape is None, spec.action_size
+        strides = torch.tensor(servos.strides)
+        weights = torch.where(torch.arange(self.size) < 3, 1, _LEVER) / servos.sweep
+        limits = torch.tensor([servos.low, servos.high]) / strides
+        for name, value in {"strides": strides, "limits": limits, "weights": weights}.items():
+            self.register_buffer(name, value, persistent=False)
+        self.subgoal_distance = _MOVE * (1 if self.posed else servos.sweep)
+        self.kinematics = None if self.posed else Kinematics(servos, self.size)
+        self.hazard = Hazard(servos) if spec.fails else None
+        self.register_buffer("poses", torch.zeros(_KEPT, size))
+        self.register_buffer("ends", torch.zeros(_KEPT, self.size))
+        self.register_buffer("lag", torch.zeros(size))
+        self.register_buffer("blur", torch.zeros(size))
+
+    @classmethod
+    def objection(cls, spec: TaskSpec) -> str | None:
+        return None if spec.servos and not spec.pixels else "an arm with position servos"
+
+    @classmethod
+    def keys(cls, spec: TaskSpec) -> set[str]:
+        return {"ground_weight", "noise_correlation", *(["jerk_cost"] if spec.goal_shape else [])}
+
+    def trainer(self, context: Context) -> "ServoTrainer":
+        return ServoTrainer(self, context)
+
+    def pose(self, observations: Tensor) -> Tensor:
+        return observations if self.posed else observations[:, self.servos.joints] / self.strides
+
+    def act(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
+        here = self.pose(states)
+        if self.posed:
+            left = goals - here
+            return _no_faster(_GAIN * left.sign() * (left.abs() - self.blur).relu())
+        motion = coasting(self.servos, states)
+        resting = here + self.lag * motion
+        ends, misses = self._fulfilling(states, resting, goals)
+        ways = ends - resting[:, None]
+        costs = ways.norm(dim=2) + _MISS_COST * misses + _HAZARD_COST * self._hazards(resting, ways)
+        best = costs.argmin(dim=1, keepdim=True) == torch.arange(1 + _SEEDS, device=costs.device)
+        way = (ways * best[..., None]).sum(dim=1)
+        wanted, jerk = _no_faster(way * _GAIN / (1 + self.lag.amax(dim=0))), self.config.jerk_cost
+        wanted = self._skirting(resting, resting + way, wanted)
+        return ((wanted + jerk * motion) / (1 + jerk)).clamp(-1, 1)
+
+    def explore(self, goals: Tensor, cost: Cost, rng: np.random.Generator) -> Behaviour:
+        """From one random pose to the next, whatever the goal, and so into every kind of contact."""
+        shape, correlation = (len(goals), self.spec.action_size), self.config.noise_correlation
+        noise = correlated_noise(shape, 0.5 if correlation is None else correlation, rng)
+        low, high = self.limits.numpy()
+        aims = goals.numpy() if self.posed else rng.uniform(low, high, shape)
+
+        def roam(observations: Array) -> Array:
+            left = aims - self.pose(torch.tensor(observations)).numpy()
+            if self.posed:  # a new encoder's latents say little
+                return (0.25 * left.clip(-1, 1) + 0.8 * next(noise)).clip(-1, 1).astype(np.float32)
+            farthest = np.abs(left).max(axis=1, keepdims=True)
+            aims[:] = np.where(farthest < 3, rng.uniform(low, high, shape), aims)
+            return (left / farthest.clip(min=1) + 0.2 * next(noise)).clip(-1, 1).astype(np.float32)
+
+        return roam
+
+    def _fulfilling(self, states: Tensor, resting: Tensor, goals: Tensor) -> tuple[Tensor, Tensor]:
+        """Poses as (batch, choice, joint), and by how many full steps each misses the goal."""
+        kinematics = self.kinematics
+        assert kinematics is not None
+        # The model's error where the arm is now would be left over at the goal.
+        aims = goals + kinematics(states[:, self.servos.joints]) - states[:, : self.size]
+        apart = _distances(goals * self.weights, self.ends * self.weights)
+        apart = apart + _SEED_TRAVEL * _distances(resting, self.poses)
+        seeds = self.poses[apart.topk(_SEEDS, dim=1, largest=False).indices]
+
+        def miss(poses: Tensor) -> Tensor:
+            missed: Tensor = (kinematics(poses * self.strides) - aims[:, None, None]) * self.weights
+            return missed
+
+        longest = _LONGEST * (self.limits[1] - self.limits[0])
+        near = resting[:, None]
+        ends = refined(miss, torch.cat([near, seeds], dim=1), near, self.limits, longest)
+        return ends, miss(ends[:, :, None])[:, :, 0].norm(dim=2)
+
+    def _skirting(self, here: Tensor, end: Tensor, actions: Tensor) -> Tensor:
+        """The nearest actions under which the hazard rises ever more slowly towards a ceiling."""
+        if self.hazard is None:
+            return actions
+        nudged = here[:, None] + _NUDGE * torch.eye(self.spec.action_size + 1, device=here.device)[:, 1:]
+        odds = self.hazard(torch.cat([nudged, end[:, None]], dim=1) * self.strides)
+        now, slopes = odds[:, :1], (odds[:, 1:-1] - odds[:, :1]) / _NUDGE
+        room = _APPROACH * ((odds[:, -1:] + 0.5).clamp(min=_CEILING) - now)
+        excess = ((slopes * actions).sum(dim=1, keepdim=True) - room).relu()
+        return _no_faster(actions - excess * slopes / (slopes.square().sum(dim=1, keepdim=True) + 1e-3))
+
+    def _hazards(self, starts: Tensor, ways: Tensor) -> Tensor | float:
+        if self.hazard is None:
+            return 0.0
+        shares = torch.arange(1.0, _SAMPLES + 1, device=ways.device)[:, None] / _SAMPLES
+        along = softplus(self.hazard((starts[:, None, None] + shares * ways[:, :, None]) * self.strides))
+        return along.mean(dim=2) * ways.norm(dim=2)
+
+
+def _no_faster(actions: Tensor) -> Tensor:
+    """Within [−1, 1], and the same way."""
+    return actions / actions.abs().amax(dim=1, keepdim=True).clamp(min=1)
+
+
+def _distances(rows: Tensor, others: Tensor) -> Tensor:
+    squares = rows.square().sum(dim=1, keepdim=True) + others.square().sum(dim=1)
+    return (squares - 2 * rows @ others.T).relu().sqrt()
+
+
+class ServoTrainer(ControllerTrainer):
+    def __init__(self, controller: Servo, context: Context) -> None:
+        super().__init__()
+        self._controller, self._config, self._context = (controller,), controller.config, context
+        self.trap_delay = TRAP_DELAY * context.updates
+        rate, models = self._config.learning_rate, [*controller.parameters()]
+        self.optimiser = Optimiser(models, rate, context.group, context.updates) if models else None
+
+    def calibration_requests(self) -> dict[str, Request]:
+        size = self._config.batch_size
+        return {"steps": Request(size * -(-_KEPT // size), _FIELDS)}
+
+    def calibrate(self, batches: Batches, features: FourierFeatures) -> None:
+        (controller,), steps = self._controller, batches["steps"]
+        self._remember(steps, _KEPT, 1.0)
+        features.calibrate(controller.ends, controller.ends + controller.subgoal_distance, Group())
+
+    def requests(self) -> dict[str, Request]:
+        size, discount = self._config.batch_size, self._config.pair_discount or _PAIR_DISCOUNT
+        requests = {"steps": Request(size, _FIELDS, discount=discount)}
+        if self._controller[0].hazard:
+            requests["contacts"] = Request(_SEARCHED * size, _FIELDS[1:4])
+        return requests
+
+    def update(self, batches: Batches, learn_distance: Callable[[Pairs], Losses]) -> Losses:
+        (controller,), steps, own = self._controller, batches["steps"], {}
+        poses = controller.pose(steps["observation"]) * controller.strides
+        if controller.kinematics:
+            misses = (controller.kinematics(poses) - steps["achieved"]) * controller.weights
+            own["kinematics"] = misses.norm(dim=1).mean()
+        if controller.hazard:
+            own["hazard"] = self._hazard_loss(controller.hazard, poses, batches["contacts"])
+        if self.optimiser:
+            self.optimiser.minimise(torch.stack([*own.values()]).sum())
+        self._remember(steps, _FRESH, _MEMORY)
+        later = steps["future_achieved"], steps["future_steps"]
+        losses = learn_distance(controller.pairs(steps["achieved"], *later, self._context))
+        return losses | {name: loss.detach() for name, loss in own.items()}
+
+    def _hazard_loss(self, hazard: Hazard, free: Tensor, steps: Mapping[str, Tensor]) -> Tensor:
+        """Contacts show only an obstacle's surface, so poses a little farther on count too."""
+        (controller,), touched = self._controller, steps["terminated"].float()
+        rows = touched.argsort(descending=True, stable=True)[: len(free) // 2]
+        onward = normalize(steps["action"][rows], dim=1) * self._context.normal(touched[rows, None]).abs()
+        depths = _DEPTH * (controller.limits[1] - controller.limits[0]) * onward
+        blocked = (controller.pose(steps["next_observation"][rows]) + depths) * controller.strides
+        labels = torch.cat([torch.zeros_like(free[:, 0]), touched[rows]])
+        return binary_cross_entropy_with_logits(hazard(torch.cat([free, blocked])), labels)
+
+    def _remember(self, steps: Mapping[str, Tensor], count: int, share: float) -> None:
+        (controller,), group, seen = self._controller, self._context.group, steps["observation"]
+        poses = controller.pose(seen)
+        for kept, new in ((controller.poses, poses), (controller.ends, steps["achieved"])):
+            kept.copy_(torch.cat([kept[count:], group.gather(new)[:count]]))
+        if controller.posed:
+            amiss = steps["next_observation"] - seen - steps["action"]
+            controller.blur.lerp_(group.mean(amiss.abs().mean(dim=0)) / 2, share)
+            return
+        motion = coasting(controller.servos, seen)
+        leads = seen[:, controller.servos.targets] / controller.strides - poses
+        moments = group.mean(torch.stack([leads * motion, motion.square()]).mean(dim=1))
+        controller.lag.lerp_((moments[0] / moments[1].clamp(min=1e-6)).relu(), share)
+
+
+CONTROLLER = Servo
