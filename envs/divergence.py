@@ -25,10 +25,13 @@ class GuardedBatch(Batch):  # type: ignore[misc]
         except SimulationError as error:
             self.warning[error.ids, _WARNINGS[-1], 1] += 1
 
-    def rollout(self, steps: int, control: Any = None, *, record: Sequence[str]) -> dict[str, Array]:
-        out = {at: np.zeros((len(self.qpos), steps, *self.bind(at).shape[1:])) for at in record}
+    def rollout(
+        self, steps: int, control: Any = None, *, record: Sequence[str], ids: Array | None = None
+    ) -> dict[str, Array]:
+        count = len(self.qpos if ids is None else ids)
+        out = {at: np.zeros((count, steps, *self.bind(at).shape[1:])) for at in record}
         try:
-            super().rollout(steps, control, record=record, out=out)
+            super().rollout(steps, control, record=record, ids=ids, out=out)
         except SimulationError as error:
             self.warning[error.ids, _WARNINGS[-1], 1] += 1
         return out

@@ -21,6 +21,7 @@ from farreach.envs.scene.senses import Senses
 from farreach.envs.scene.starts import Starts
 
 _POSITIONS = mujoco.mjtStage.mjSTAGE_POS
+_RECORDED = ("qvel", "sensordata")
 _REMEMBERING = int(mujoco.mjtEnableBit.mjENBL_SLEEP) | int(mujoco.mjtEnableBit.mjENBL_IPC)
 
 
@@ -90,12 +91,14 @@ class SceneSimulation:
         rig, batch = self._rig, self.batch
         self._controls = rig.motors.gearing.controls(actions, self._controls, self._sensed.qpos)
         arriving = self._delay.arriving(self._controls)
-        record = batch.rollout(rig.action_repeat, arriving, record=("qvel", "sensordata"))
-        batch.forward(stage=_POSITIONS)
-        first = rig.model.nsensordata - len(rig.contact_weights)
-        counts = record["sensordata"][..., first:] @ rig.contact_weights
-        self.touched = self.touched | counts.any(axis=1)
-        self.speeds = np.abs(record["qvel"]).max(axis=1)
+        self.speeds = np.zeros_like(self.speeds)
+        # An episode that a contact has ended is left as it is, which saves most of the work.
+        if len(going := np.flatnonzero(~(self.touched & rig.avoid_contact))):
+            record = batch.rollout(rig.action_repeat, arriving[going], record=_RECORDED, ids=going)
+            batch.forward(going, stage=_POSITIONS)
+            first = rig.model.nsensordata - len(rig.contact_weights)
+            self.touched[going] |= (record["sensordata"][..., first:] @ rig.contact_weights).any(axis=1)
+            self.speeds[going] = np.abs(record["qvel"]).max(axis=1)
         self._moments = self._moments + 1
         return self._view()
 

@@ -14,13 +14,9 @@ evaluation:
   episodes: 16
   interim: 0
 agent:
-  curved: true
   encoder_width: 16
-  encoder_updates: 1500
-  control_updates: 2500
   coarseness: 0.4
   motion_weight: 0.1
-  alignment_weight: 0.02
   volume_weight: 0.1
   sketch_weight: 15
   batch_size: 128

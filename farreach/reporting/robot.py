@@ -17,7 +17,7 @@ from farreach.trained.evaluator import Evaluator
 
 logger = logging.getLogger(__name__)
 
-_EPISODES = 24
+_EPISODES = 16
 _LONGER = 3  # times the time limit
 _FILMED, _FRAMES = 3, 16  # episodes, and of each
 

@@ -7,6 +7,8 @@ from farreach.core.interface.servos import Servos
 from farreach.learners.networks.layers import network
 
 _RANK = 24  # a serial chain needs 4 for each vector of its goal; spare ones speed learning up
+_LENGTH = 5.0  # full steps of the tool, which count as a radian does
+_GAIN = 3.0  # on the inputs, since an obstacle's edge is sharp
 _HIDDEN = (128, 128, 128)
 
 
@@ -51,8 +53,11 @@ class Hazard(nn.Module):
     def __init__(self, servos: Servos) -> None:
         super().__init__()
         self.waves = Waves(servos)
-        self.network = network(2 * len(servos.hinges), *_HIDDEN, 1)
+        self.network = network(2 * len(servos.hinges) + 3, *_HIDDEN, 1)
+        self._length = _LENGTH * servos.sweep
 
-    def forward(self, poses: Tensor) -> Tensor:
-        odds: Tensor = self.network(torch.cat(self.waves(poses), dim=-1))
+    def forward(self, poses: Tensor, points: Tensor) -> Tensor:
+        """`points` are where the poses put the tool, which is in most contacts."""
+        inputs = torch.cat([*self.waves(poses), points / self._length], dim=-1)
+        odds: Tensor = self.network(_GAIN * inputs)
         return odds[..., 0]

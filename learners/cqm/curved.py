@@ -6,14 +6,13 @@ Latents have shape (view, row, time, size) in the losses.
 import itertools
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from farreach.core.task import TaskSpec
 from farreach.learners.base.agent import Agent
 from farreach.learners.base.group import Group
 from farreach.learners.cqm.controllers.greedy import Greedy
 from farreach.learners.cqm.pa_cqm_agent import PictureAgent
-from farreach.learners.encoders.keypoints import KeypointEncoder
 
 _STRETCH_WEIGHT = 0.3
 _FLOOR = 0.05  # of the mean variance; an empty axis costs as much as one with this share
@@ -45,7 +44,7 @@ class CurvedAgent(PictureAgent):
 
     nudges: Tensor
 
-    def __init__(self, spec: TaskSpec, encoder: KeypointEncoder, on_latents: Agent) -> None:
+    def __init__(self, spec: TaskSpec, encoder: nn.Module, on_latents: Agent) -> None:
         super().__init__(spec, encoder, on_latents)
         if self._greedy():  # the others may have far too many dimensions for these
             nudges = torch.tensor(list(itertools.product(_NUDGES, repeat=spec.action_size)))

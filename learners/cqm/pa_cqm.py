@@ -21,6 +21,7 @@ from farreach.learners.cqm.pa_cqm_agent import PictureAgent
 from farreach.learners.cqm.pa_cqm_config import PACQMConfig
 from farreach.learners.encoders.decoder import CoarseDecoder
 from farreach.learners.encoders.keypoints import KeypointEncoder
+from farreach.learners.encoders.pose import PoseEncoder
 from farreach.learners.losses import keypoint as keypoint_losses
 from farreach.learners.networks.layers import centred
 from farreach.learners.sac.hindsight import SAC, SACConfig
@@ -29,20 +30,33 @@ _ALIGNMENT_DELAY = 200  # updates before that loss begins, and over which it the
 _GRADIENT_LIMIT = 2.0  # a keypoint that jumps to a decoy gives a hundred times the usual gradient
 _SLOWNESS_WEIGHT = 0.05  # which sets the scale of an object's coordinates near a step's
 _LONGEST_STEP = 4.0  # in any coordinate of the latent; a longer one is a mistake of the encoder
+_OF_KEYPOINTS = ("latent_size", "keypoints", "curved")  # an arm with any of these set keeps them
+_FOR_HINGES: dict[str, Any] = {"curved": True, "encoder_updates": 1500, "alignment_weight": 0.02}
+_FOR_POSES: dict[str, Any] = {
+    "encoder": "pose",
+    "encoder_updates": 3800,
+    "control_updates": 200,
+    "encoder_batch_size": 32,
+    "encoder_learning_rate": 3e-3,
+    "alignment_weight": 0.1,
+}
 _SAC = SACConfig(noise_correlation=0.95, waves=47)
 _SAC_KEYS = LOW_LEVEL_KEYS | {"batch_size", "learning_rate", "noise_correlation"}  # of cqm's
 
 
 def _on_latents(config: PACQMConfig, spec: TaskSpec) -> TaskSpec:
     latents = replace(spec, observation_shape=(config.latent_size,), goal_shape=None, pixels=False)
-    return replace(latents, interface=Interface())
+    servos = spec.servos if config.encoder == "pose" else None
+    return replace(latents, interface=Interface(), servos=servos)
 
 
 def _facts_on_latents(config: PACQMConfig, facts: TaskFacts) -> TaskFacts:
     return TaskFacts(_on_latents(config, facts.spec), facts.offline)
 
 
-def _encoder(config: PACQMConfig, spec: TaskSpec) -> KeypointEncoder:
+def _encoder(config: PACQMConfig, spec: TaskSpec) -> KeypointEncoder | PoseEncoder:
+    if config.encoder == "pose":
+        return PoseEncoder(spec.observation_shape, config.encoder_width, config.latent_size)
     sizes = config.encoder_width, config.keypoints, config.latent_size
     return KeypointEncoder(spec.observation_shape, *sizes)
 
@@ -101,7 +115,13 @@ class PACQM(Method[PACQMConfig]):
                 "pa-cqm aligns two training domains or more, and this task has one. "
                 "Add a training domain, or set agent.alignment=false."
             )
-        if not spec.action_size <= config.latent_size <= 2 * config.keypoints:
+        if config.encoder == "pose":
+            if not spec.servos or config.latent_size != spec.action_size:
+                raise InputError(
+                    "agent.encoder=pose is for an arm with position servos, and a latent_size of "
+                    "one for each. Leave both keys out."
+                )
+        elif not spec.action_size <= config.latent_size <= 2 * config.keypoints:
             raise InputError(
                 f"agent.latent_size is {config.latent_size}. Make it at least the action's "
                 f"{spec.action_size} dimensions, and at most twice agent.keypoints."
@@ -113,9 +133,14 @@ class PACQM(Method[PACQMConfig]):
     @classmethod
     def derived_keys(cls, config: PACQMConfig, facts: TaskFacts) -> dict[str, Any]:
         derived: dict[str, Any] = {}
-        if facts.spec.pose_size:
-            size = max(facts.spec.pose_size, facts.spec.action_size)
-            derived = {"latent_size": size, "keypoints": size}
+        usual, spec = PACQMConfig(), facts.spec
+        shaped = any(getattr(config, key) != getattr(usual, key) for key in _OF_KEYPOINTS)
+        if config.encoder == "pose" or (spec.servos and not shaped and config.quasimetric):
+            derived = _FOR_POSES | {"latent_size": spec.action_size}
+            config = replace(config, encoder="pose")
+        elif spec.pose_size:
+            size = max(spec.pose_size, spec.action_size)
+            derived = _FOR_HINGES | {"latent_size": size, "keypoints": size}
         if config.quasimetric:
             seen = _facts_on_latents(config, facts)
             derived |= cls.OnLatents.derived_keys(config, seen)
@@ -135,6 +160,9 @@ class PACQM(Method[PACQMConfig]):
                 idle["learning_rate"] = "agent.low_level_learning_rate is set"
         if not config.alignment:
             idle["aligned_fraction"] = "agent.alignment is false"
+        if config.encoder == "pose":
+            unread = {"curved", "keypoints", "motion_weight", "temporal_weight"}
+            idle |= dict.fromkeys(unread, "agent.encoder is pose")
         if not config.curved:
             idle["volume_weight"] = "agent.curved is false"
         if config.latent_size <= facts.spec.action_size:
@@ -188,6 +216,10 @@ class PACQM(Method[PACQMConfig]):
         if not config.alignment:
             steps = {field: values[:, None] for field, values in steps.items()}
         pictures = centred(torch.stack([steps["observation"], steps["next_observation"]], dim=2))
+        if isinstance(self.encoder, PoseEncoder):
+            own = self.encoder.losses(pictures, steps["action"][:, 0], self.context.generator)
+            self.optimiser.minimise(own["action"] + config.alignment_weight * own["alignment"])
+            return {name: loss.detach() for name, loss in own.items()}
         pair = keypoint_losses.repainted_pair(pictures, self.context.generator)
         # The second view is moved by a pixel, which teaches places finer than a cell.
         pair[1] = pair[1].roll((1, 1), dims=(2, 3))

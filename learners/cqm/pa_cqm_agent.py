@@ -2,12 +2,11 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.base.agent import Agent, tensor
-from farreach.learners.encoders.keypoints import KeypointEncoder
 
 _NEAR = 2.0  # steps from the goal's latent, in every coordinate, within which it is homed in on
 _HOMING_GAIN = 0.7  # below 1, so that a latent whose scale is off does not overshoot for ever
@@ -16,7 +15,7 @@ _HOMING_GAIN = 0.7  # below 1, so that a latent whose scale is off does not over
 class PictureAgent(Agent):
     """A code is the latent followed by its code in the agent for states."""
 
-    def __init__(self, spec: TaskSpec, encoder: KeypointEncoder, on_latents: Agent) -> None:
+    def __init__(self, spec: TaskSpec, encoder: nn.Module, on_latents: Agent) -> None:
         super().__init__(spec)
         self.encoder, self.on_latents = encoder.requires_grad_(False), on_latents
         (self._size,) = on_latents.spec.observation_shape
@@ -35,6 +34,8 @@ class PictureAgent(Agent):
     def act(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
         """Full-speed actions would jitter about the goal, so the last are direct."""
         chosen = self.on_latents.act(codes[:, self._size :], goal_codes[:, self._size :])
+        if self.on_latents.rests:
+            return chosen
         left = goal_codes[:, : self._size] - codes[:, : self._size]
         homing = (_HOMING_GAIN * left[:, : self.spec.action_size]).clamp(-1, 1)
         return homing.where(left.abs().amax(dim=1, keepdim=True) < _NEAR, chosen)

@@ -1,6 +1,7 @@
 """The keys that `pa-cqm` has beside those of `cqm`."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from farreach.core.options import option
 from farreach.learners.cqm.config import CQMConfig
@@ -14,17 +15,21 @@ class PACQMConfig(CQMConfig):
         True, "Off: no aligned episodes, so the encoder sees one view of each."
     )
     quasimetric: bool = option(True, "Off: `sac` acts on the latents, in place of `cqm`.")
+    encoder: Literal["keypoints", "pose"] = option(
+        "keypoints", "`pose` reads an arm's joints off the picture, and is the default for one."
+    )
     latent_size: int = option(
         2,
         "The task's degrees of freedom; at least the action's dimensions. For a scene the "
-        "default is two for each hinge that moves, and one for each slide.",
+        "default is two for each hinge that moves and one for each slide, or with `pose` one for "
+        "each joint.",
         ge=1,
         le=64,
     )
     curved: bool = option(
         False,
         "Where an action moves things depends on the pose, as with hinges. Give each hinge two "
-        "coordinates of `latent_size`.",
+        "coordinates of `latent_size`. It is the default for a scene with `keypoints`.",
     )
     keypoints: int = option(
         2,

@@ -27,17 +27,17 @@ from farreach.learners.cqm.goal_space import TRAP_DELAY, GoalSpaceController
 from farreach.learners.networks.features import FourierFeatures
 
 _KEPT, _FRESH = 2048, 8  # poses of replay, and how many of them an update replaces
-_SEEDS = 20
+_SEEDS = 16
 _SAMPLES = 12  # along a path
 _LEVER = 0.3  # m: a turn of the goal's axis counts as the move of a point this far along it
 _LONGEST = 0.15  # of the travel, in one round of the search for a pose
 _GAIN = 0.8  # of the way that is left, in the time that the servos lag
 _MISS_COST, _HAZARD_COST, _SEED_TRAVEL = 100.0, 10.0, 0.1
-_CEILING, _APPROACH = -2.0, 0.15  # log odds, and the share of the room below them used in a step
+_CEILING, _APPROACH = -3.0, 0.15  # log odds, and the share of the room below them used in a step
 _NUDGE = 0.1  # strides
 _MOVE = 3.0  # steps
 _PAIR_DISCOUNT = 0.85
-_SEARCHED = 16  # batches, in which an update looks for contacts
+_SEARCHED = 32  # batches, in which an update looks for contacts
 _DEPTH = 0.04  # of the travel: how far beyond a contact the arm is taken to be blocked too
 _MEMORY = 0.02  # the share of a batch in running means
 _FIELDS: tuple[Field, ...] = (
@@ -53,6 +53,7 @@ class Servo(GoalSpaceController):
     strides: Tensor
     limits: Tensor
     weights: Tensor  # of a goal's coordinates, which make it count in full steps
+    shares: Tensor  # of a path, at which its hazard is taken
     poses: Tensor  # that the arm has had, with the goals that they fulfil in `ends`
     ends: Tensor
     lag: Tensor  # in steps, by which each joint follows its target
@@ -68,9 +69,10 @@ class Servo(GoalSpaceController):
         limits = torch.tensor([servos.low, servos.high]) / strides
         for name, value in {"strides": strides, "limits": limits, "weights": weights}.items():
             self.register_buffer(name, value, persistent=False)
+        self.register_buffer("shares", torch.linspace(1 / _SAMPLES, 1, _SAMPLES), persistent=False)
         self.subgoal_distance = _MOVE * (1 if self.posed else servos.sweep)
         self.kinematics = None if self.posed else Kinematics(servos, self.size)
-        self.hazard = Hazard(servos) if spec.fails else None
+        self.hazard = Hazard(servos) if spec.fails and not self.posed else None
         self.register_buffer("poses", torch.zeros(_KEPT, size))
         self.register_buffer("ends", torch.zeros(_KEPT, self.size))
         self.register_buffer("lag", torch.zeros(size))
@@ -90,6 +92,14 @@ class Servo(GoalSpaceController):
     def pose(self, observations: Tensor) -> Tensor:
         return observations if self.posed else observations[:, self.servos.joints] / self.strides
 
+    def odds(self, poses: Tensor) -> Tensor:
+        """The log odds of a contact."""
+        assert self.hazard and self.kinematics
+        with torch.no_grad():
+            points = self.kinematics(poses * self.strides)[..., :3]
+        odds: Tensor = self.hazard(poses * self.strides, points)
+        return odds
+
     def act(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
         here = self.pose(states)
         if self.posed:
@@ -100,8 +110,7 @@ class Servo(GoalSpaceController):
         ends, misses = self._fulfilling(states, resting, goals)
         ways = ends - resting[:, None]
         costs = ways.norm(dim=2) + _MISS_COST * misses + _HAZARD_COST * self._hazards(resting, ways)
-        best = costs.argmin(dim=1, keepdim=True) == torch.arange(1 + _SEEDS, device=costs.device)
-        way = (ways * best[..., None]).sum(dim=1)
+        way = ways.gather(1, costs.argmin(dim=1)[:, None, None].expand_as(ways[:, :1]))[:, 0]
         wanted, jerk = _no_faster(way * _GAIN / (1 + self.lag.amax(dim=0))), self.config.jerk_cost
         wanted = self._skirting(resting, resting + way, wanted)
         return ((wanted + jerk * motion) / (1 + jerk)).clamp(-1, 1)
@@ -111,14 +120,20 @@ class Servo(GoalSpaceController):
         shape, correlation = (len(goals), self.spec.action_size), self.config.noise_correlation
         noise = correlated_noise(shape, 0.5 if correlation is None else correlation, rng)
         low, high = self.limits.numpy()
-        aims = goals.numpy() if self.posed else rng.uniform(low, high, shape)
+
+        def drawn() -> Array:
+            """More often near the ends of the travel, which the ways between poses seldom pass."""
+            poses: Array = low + (high - low) * rng.beta(0.5, 0.5, shape)
+            return poses
+
+        aims = goals.numpy() if self.posed else drawn()
 
         def roam(observations: Array) -> Array:
             left = aims - self.pose(torch.tensor(observations)).numpy()
             if self.posed:  # a new encoder's latents say little
                 return (0.25 * left.clip(-1, 1) + 0.8 * next(noise)).clip(-1, 1).astype(np.float32)
             farthest = np.abs(left).max(axis=1, keepdims=True)
-            aims[:] = np.where(farthest < 3, rng.uniform(low, high, shape), aims)
+            aims[:] = np.where(farthest < 3, drawn(), aims)
             return (left / farthest.clip(min=1) + 0.2 * next(noise)).clip(-1, 1).astype(np.float32)
 
         return roam
@@ -147,7 +162,7 @@ class Servo(GoalSpaceController):
         if self.hazard is None:
             return actions
         nudged = here[:, None] + _NUDGE * torch.eye(self.spec.action_size + 1, device=here.device)[:, 1:]
-        odds = self.hazard(torch.cat([nudged, end[:, None]], dim=1) * self.strides)
+        odds = self.odds(torch.cat([nudged, end[:, None]], dim=1))
         now, slopes = odds[:, :1], (odds[:, 1:-1] - odds[:, :1]) / _NUDGE
         room = _APPROACH * ((odds[:, -1:] + 0.5).clamp(min=_CEILING) - now)
         excess = ((slopes * actions).sum(dim=1, keepdim=True) - room).relu()
@@ -156,8 +171,8 @@ class Servo(GoalSpaceController):
     def _hazards(self, starts: Tensor, ways: Tensor) -> Tensor | float:
         if self.hazard is None:
             return 0.0
-        shares = torch.arange(1.0, _SAMPLES + 1, device=ways.device)[:, None] / _SAMPLES
-        along = softplus(self.hazard((starts[:, None, None] + shares * ways[:, :, None]) * self.strides))
+        shares = self.shares[:, None]
+        along = softplus(self.odds(starts[:, None, None] + shares * ways[:, :, None]) - _CEILING)
         return along.mean(dim=2) * ways.norm(dim=2)
 
 
@@ -197,12 +212,12 @@ class ServoTrainer(ControllerTrainer):
 
     def update(self, batches: Batches, learn_distance: Callable[[Pairs], Losses]) -> Losses:
         (controller,), steps, own = self._controller, batches["steps"], {}
-        poses = controller.pose(steps["observation"]) * controller.strides
+        poses = controller.pose(steps["observation"])
         if controller.kinematics:
-            misses = (controller.kinematics(poses) - steps["achieved"]) * controller.weights
+            misses = (controller.kinematics(poses * controller.strides) - steps["achieved"]) * controller.weights
             own["kinematics"] = misses.norm(dim=1).mean()
         if controller.hazard:
-            own["hazard"] = self._hazard_loss(controller.hazard, poses, batches["contacts"])
+            own["hazard"] = self._hazard_loss(poses, batches["contacts"])
         if self.optimiser:
             self.optimiser.minimise(torch.stack([*own.values()]).sum())
         self._remember(steps, _FRESH, _MEMORY)
@@ -210,15 +225,15 @@ class ServoTrainer(ControllerTrainer):
         losses = learn_distance(controller.pairs(steps["achieved"], *later, self._context))
         return losses | {name: loss.detach() for name, loss in own.items()}
 
-    def _hazard_loss(self, hazard: Hazard, free: Tensor, steps: Mapping[str, Tensor]) -> Tensor:
+    def _hazard_loss(self, free: Tensor, steps: Mapping[str, Tensor]) -> Tensor:
         """Contacts show only an obstacle's surface, so poses a little farther on count too."""
         (controller,), touched = self._controller, steps["terminated"].float()
-        rows = touched.argsort(descending=True, stable=True)[: len(free) // 2]
+        rows = touched.argsort(descending=True, stable=True)[: len(free)]
         onward = normalize(steps["action"][rows], dim=1) * self._context.normal(touched[rows, None]).abs()
         depths = _DEPTH * (controller.limits[1] - controller.limits[0]) * onward
-        blocked = (controller.pose(steps["next_observation"][rows]) + depths) * controller.strides
+        blocked = controller.pose(steps["next_observation"][rows]) + depths
         labels = torch.cat([torch.zeros_like(free[:, 0]), touched[rows]])
-        return binary_cross_entropy_with_logits(hazard(torch.cat([free, blocked])), labels)
+        return binary_cross_entropy_with_logits(controller.odds(torch.cat([free, blocked])), labels)
 
     def _remember(self, steps: Mapping[str, Tensor], count: int, share: float) -> None:
         (controller,), group, seen = self._controller, self._context.group, steps["observation"]
