@@ -7,6 +7,7 @@ a pose too, at rest, or with `--home` where the file says.
 """
 
 import argparse
+import copy
 import json
 import sys
 from collections import deque
@@ -45,28 +46,34 @@ def free_pose(robot, rng, down=False):
             data.ctrl[actuator] = data.qpos[model.jnt_qposadr[joint]] + load
 
 
-def episode(robot, goal, steps, late):
-    """Errors and angles at each step, the highest share of a speed limit, and any contact."""
-    model, data, limits = robot.model, robot.data, robot.scene["limits"]
-    dofs = model.jnt_dofadr[[limit["joint"] for limit in limits]]
-    sent, underway = data.ctrl.copy(), deque([data.ctrl.copy()] * late)
-    speeds, touched, track, poses = [], False, [], []
+def episodes(robot, scenes, goals, steps, late):
+    """For pairs of a model and its data: the achieved goals and the poses, as (step, episode, ...),
+    the highest share of a speed limit, and the episodes with a contact at any of MuJoCo's steps."""
+    limits, repeat = robot.scene["limits"], round(robot.scene["period"] / robot.model.opt.timestep)
+    dofs = robot.model.jnt_dofadr[[limit["joint"] for limit in limits]]
+    sent = np.array([data.ctrl for _, data in scenes])
+    underway, speeds = deque([sent] * late), np.empty((repeat, robot.model.nv))
+    peaks, touched, track, poses = 0, set(), [], []
     for _ in range(steps):
-        sent = robot.controls(goal, ctrl=sent)
-        for _ in range(round(robot.scene["period"] / model.opt.timestep)):
-            underway.append(sent)
-            data.ctrl = underway.popleft()
-            mujoco.mj_step(model, data)
-            speeds.append(data.qvel[dofs])
-            touched |= data.ncon > 0
-        mujoco.mj_kinematics(model, data)
-        track.append(robot.achieved())
-        poses.append(data.qpos.copy())
-    track = np.array(track)
-    angles = np.degrees(np.arccos((track[:, 3:6] @ goal[3:6]).clip(-1, 1))) * (len(goal) > 3)
-    share = (np.abs(speeds) / [limit["speed"] for limit in limits]).max()
-    wander = np.abs(poses[-1] - poses[len(poses) // 3]).max()
-    return np.linalg.norm(track[:, :3] - goal[:3], axis=1), angles, share, touched, wander
+        feed = {name: [getattr(data, name) for _, data in scenes] for name in ("qpos", "qvel")}
+        feed |= {"ctrl": sent, "goal": goals}
+        sent = robot.session.run(["next_ctrl"], {k: np.float32(v) for k, v in feed.items()})[0]
+        underway += [sent] * repeat
+        arriving = [underway.popleft() for _ in range(repeat)]
+        track.append([])
+        for row, (model, data) in enumerate(scenes):
+            for moment, controls in enumerate(arriving):
+                data.ctrl = controls[row]
+                mujoco.mj_step(model, data)
+                speeds[moment] = data.qvel
+                if data.ncon:
+                    touched.add(row)
+            mujoco.mj_kinematics(model, data)
+            robot.data, peaks = data, np.maximum(peaks, np.abs(speeds[:, dofs]).max(axis=0))
+            track[-1].append(robot.achieved())
+        poses.append([data.qpos.copy() for _, data in scenes])
+    share = (peaks / [limit["speed"] for limit in limits]).max()
+    return np.array(track), np.array(poses), share, touched
 
 
 def main():
@@ -79,30 +86,32 @@ def main():
         parser.add_argument(f"--{name}", action="store_true")
     given = parser.parse_args()
     robot, rng = Robot(given.policy, given.scene), np.random.default_rng(given.seed)
-    model, rows = robot.model, []
-    masses, inertias = model.body_mass.copy(), model.body_inertia.copy()
-    for turn in range(given.goals):
-        factor = 1 + given.mass * (-1) ** turn  # all too heavy, and then all too light
-        model.body_mass, model.body_inertia = factor * masses, factor * inertias
+    models, scenes, goals = [copy.copy(robot.model) for _ in range(2)], [], []
+    for model, factor in zip(models, (1 + given.mass, 1 - given.mass), strict=True):
+        model.body_mass, model.body_inertia = factor * model.body_mass, factor * model.body_inertia
         mujoco.mj_setConst(model, robot.data)
+    for turn in range(given.goals):
+        robot.model = models[turn % 2]  # all too heavy, and then all too light
         free_pose(robot, rng, given.down)
-        goal = robot.achieved()
+        goals.append(robot.achieved())
         robot.reset() if given.home else free_pose(robot, rng)
-        rows.append(episode(robot, goal, given.steps, round(given.delay / model.opt.timestep)))
-    errors, angles, shares, touched, wander = map(np.array, zip(*rows, strict=True))
-    result = {key: value for key, value in vars(given).items() if key not in ("policy", "scene")}
-    result |= {
+        scenes.append((robot.model, copy.copy(robot.data)))
+    late, goals = round(given.delay / robot.model.opt.timestep), np.array(goals)
+    track, poses, share, touched = episodes(robot, scenes, goals, given.steps, late)
+    errors = np.linalg.norm(track[..., :3] - goals[:, :3], axis=2).T
+    result = {
         "median_cm_at_100": 100 * np.median(errors[:, 99]),
         "median_cm_at_end": 100 * np.median(errors[:, -1]),
         "worst_cm_at_end": 100 * errors[:, -1].max(),
         "within_3_cm_at_100": np.mean(errors[:, 99] <= 0.03),
         "within_3_cm_at_end": np.mean(errors[:, -1] <= 0.03),
-        "highest_share_of_a_speed_limit": shares.max(),
-        "episodes_with_contact": int(touched.sum()),
-        "most_joint_motion_in_last_two_thirds": wander.max(),
+        "highest_share_of_a_speed_limit": share,
+        "episodes_with_contact": len(touched),
+        "joint_drift_in_second_half": np.abs(poses[-1] - poses[len(poses) // 2]).max(),
     }
     if given.down:
-        result["within_2_cm_and_10_degrees"] = np.mean((errors[:, -1] <= 0.02) & (angles[:, -1] <= 10))
+        angles = np.degrees(np.arccos(-track[-1, :, 5].clip(-1, 1)))
+        result["within_2_cm_and_10_degrees"] = np.mean((errors[:, -1] <= 0.02) & (angles <= 10))
     assert "farreach" not in sys.modules
     print(json.dumps(result))
 

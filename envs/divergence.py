@@ -14,6 +14,12 @@ from farreach.core.task import Array
 
 _KINDS = ("BADQPOS", "BADQVEL", "BADQACC", "BADCTRL", "CONTACTFULL", "CNSTRFULL")
 _WARNINGS = [int(getattr(mujoco.mjtWarning, f"mjWARN_{kind}")) for kind in _KINDS]
+_REMEMBERING = int(mujoco.mjtEnableBit.mjENBL_SLEEP) | int(mujoco.mjtEnableBit.mjENBL_IPC)
+
+
+def remembering(model: mujoco.MjModel) -> bool:
+    """Whether it keeps something from step to step that is no part of MuJoCo's state."""
+    return bool(model.opt.enableflags & _REMEMBERING or model.nplugin or model.flex_ipc.any())
 
 
 class GuardedBatch(Batch):  # type: ignore[misc]

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from farreach.core.interface.body import Body
+from farreach.core.interface.servos import Servos
 from farreach.core.task import TaskSpec
 from farreach.registry import METHODS
 
@@ -14,6 +15,9 @@ CHOICES = replace(BODY, discrete=True, action_size=3, action_low=(-1.0,), action
 GRID = TaskSpec((2,), None, False, 4, 10, discrete=True, lattice=(4, 3))
 PICTURES = TaskSpec((24, 24, 3), None, True, 2, 10, domains=2)
 ANT = TaskSpec((29,), (2,), False, 8, 10, body=Body.radial(8, 0.1, legs=4))
+SERVOS = Servos((0.1, 0.2), (-2, 0), (2, 1), (True, False), 0.05, 4, 0.05, (3, 4), (5, 6), (7, 8))
+ARM = TaskSpec((9,), (3,), False, 2, 10, fails=True, servos=SERVOS)
+SEEN_ARM = replace(PICTURES, servos=replace(SERVOS, joints=(), speeds=(), targets=()))
 SMALL = {"hidden": (8,)}
 # Every class of Agent, and every head. `finished_run` has cqm's continuous form.
 CASES = {
@@ -36,6 +40,8 @@ CASES = {
     "pa-sf": ("pa-sf", PICTURES, SMALL),
     "pa-cqm": ("pa-cqm", PICTURES, {}),
     "pa-cqm for hinges": ("pa-cqm", PICTURES, {"curved": True}),
+    "pa-cqm for an arm": ("pa-cqm", SEEN_ARM, {"encoder": "pose"}),
+    "sac for an arm": ("sac", ARM, SMALL),
     "tabular": ("tabular", GRID, {}),
 }
 

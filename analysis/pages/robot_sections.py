@@ -53,10 +53,17 @@ def motion_sections(motion: Motion) -> list[Section]:
         degrees = np.degrees(motion.angles), float(np.degrees(motion.angle))
         panels.append(_through_time(motion, *degrees, "Error of orientation (°)"))
     rows = [
-        [joint.name, joint.unit, number(joint.peak), "none" if joint.limit is None else number(joint.limit)]
+        [
+            joint.name,
+            joint.unit,
+            number(joint.peak),
+            "none" if joint.limit is None else number(joint.limit),
+        ]
         for joint in motion.joints
     ]
-    contacts = f"In {touched} of those {count} episodes the robot touched itself or something fixed."
+    contacts = (
+        f"In {touched} of those {count} episodes the robot touched itself or something fixed."
+    )
     return [
         Section(
             "Error through time",

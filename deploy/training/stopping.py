@@ -71,7 +71,11 @@ class Stopping:
     def check_success(self, updates: int, measures: Mapping[str, Any]) -> None:
         """`measures` are of an evaluation on tuning pairs. Unseen domains have no say."""
         target = self._budget.until_success
-        judged = [at for at in measures["bins"] if at["episodes"] and at["split"] in ("train", "validation")]
+        judged = [
+            at
+            for at in measures["bins"]
+            if at["episodes"] and at["split"] in ("train", "validation")
+        ]
         if target is None or not judged or updates != self._status.updates:
             return
         if all(at["success"] >= target for at in judged):

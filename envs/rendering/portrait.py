@@ -44,10 +44,14 @@ class Portrait:
         model, data, scene, side = self._model, self.data, self._scene, self._side
         mujoco.mj_fwdPosition(model, data)
         everything = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, self.camera, everything, scene)
+        mujoco.mjv_updateScene(
+            model, data, mujoco.MjvOption(), None, self.camera, everything, scene
+        )
         for mark in marks:
             shape = np.array(mark.size, float), mark.centre, mark.rotation.ravel()
-            mujoco.mjv_initGeom(scene.geoms[scene.ngeom], mark.kind, *shape, np.float32(mark.colour))
+            mujoco.mjv_initGeom(
+                scene.geoms[scene.ngeom], mark.kind, *shape, np.array(mark.colour, np.float32)
+            )
             scene.ngeom += 1
         picture, frame = np.empty((side, side, 3), np.uint8), mujoco.MjrRect(0, 0, side, side)
         with context.current() as gl:

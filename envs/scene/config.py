@@ -92,7 +92,7 @@ class SceneConfig:
     keyframe: str | None = option(
         None,
         "The name or number of the state that starts vary. Unset: the scene as written, or for an "
-        "arm its keyframe `home` or its first.",
+        "arm its keyframe `home`, if it has one.",
     )
     starts: tuple[JointRange, ...] = option((), "The joints that vary from start to start.")
     goals: tuple[JointRange, ...] = option(
@@ -117,7 +117,7 @@ class SceneConfig:
         None,
         "An episode fails when the robot touches itself or anything fixed. Unset: for an arm.",
     )
-    physics: Physics = Physics()  # noqa: RUF009
+    physics: Physics = Physics()
     held_out_physics: Physics | None = None  # scored as the split `physics`
     episode_steps: int | None = option(
         None,
@@ -166,7 +166,9 @@ class SceneConfig:
         if self.goal_orientation == "free" and self.success_angle != SceneConfig.success_angle:
             raise ValueError("success_angle has no effect without goal_orientation; set that too")
         if self.goal_direction and self.goal_orientation not in ("x", "y", "z"):
-            raise ValueError("goal_direction needs the axis that it is for: goal_orientation=z, say")
+            raise ValueError(
+                "goal_direction needs the axis that it is for: goal_orientation=z, say"
+            )
         if self.goal_direction and not any(self.goal_direction):
             raise ValueError("goal_direction has no length; down is [0, 0, -1]")
         if self.max_speed and self.action_scale != 1:
@@ -175,7 +177,9 @@ class SceneConfig:
             raise ValueError("held_out_physics is the same as physics; change a range, or omit it")
         noisy = self.physics.noise[1] or (self.held_out_physics or self.physics).noise[1]
         if noisy and self.observation == "pixels":
-            raise ValueError("noise is for joints' readings, and this policy sees pictures; omit it")
+            raise ValueError(
+                "noise is for joints' readings, and this policy sees pictures; omit it"
+            )
         if self.camera is not None and self.camera_position is not None:
             raise ValueError("give camera or camera_position, and not both")
         if self.camera_position == self.camera_target:

@@ -41,7 +41,9 @@ class Motors:
         held = np.repeat([each.index in still for each in own], model.actuator_ctrlnum)
         low, high = np.concatenate([each.ranges(model, endless=bool(arm)) for each in own]).T
         # (drive, 2): the values that the file allows, and those to which actions can bring it.
-        self.limits: Array = np.vstack([np.column_stack([low, high]), *(at.act_range for at in own)])
+        self.limits: Array = np.vstack(
+            [np.column_stack([low, high]), *(at.act_range for at in own)]
+        )
         aims, offsets = np.zeros((model.nq, model.nu)), np.zeros(model.nu)
         lead, strides = np.full(model.nu, BOUNDLESS), np.zeros(model.nu)
         if arm:
@@ -49,7 +51,10 @@ class Motors:
             ends = arm.slopes * np.stack([arm.low, arm.high]) + arm.offsets
             low[entries], high[entries] = np.sort(ends, axis=0)
             aims[arm.qpos, entries], offsets[entries] = arm.slopes, arm.offsets
-            lead[entries], strides[entries] = np.abs(arm.slopes) * arm.leads, arm.slopes * arm.strides
+            lead[entries], strides[entries] = (
+                np.abs(arm.slopes) * arm.leads,
+                arm.slopes * arm.strides,
+            )
         else:
             entries = np.flatnonzero((low < high) & ~held)
             servos = np.isin(np.arange(model.nu), np.concatenate([each.targets for each in own]))

@@ -3,7 +3,6 @@
 from collections import Counter
 from contextlib import suppress
 
-import mujoco
 import numpy as np
 
 from farreach.core.errors import InputError
@@ -58,7 +57,9 @@ class Poses:
                     f"task.goals varies the joint of the {label(model, 'actuator', still.index)}, "
                     "which stays still. Leave the joint out, or set task.arm=false."
                 )
-        self.avoid_contact = bool(motors.arm if config.avoid_contact is None else config.avoid_contact)
+        self.avoid_contact = bool(
+            motors.arm if config.avoid_contact is None else config.avoid_contact
+        )
         self._allowed_overlap = puppet.overlap(self.rest) + (0 if self.avoid_contact else _OVERLAP)
         self._carriers = self._tied(ancestors(model, puppet.aim.body))
         self._tolerance = config.success_radius / 2
@@ -175,7 +176,11 @@ class Poses:
             if np.linalg.norm(direction - axis) < _ALIGNED:
                 return self._taken(goal, pose, self._goals, "task.goals")
             slopes = np.cross(turning.T * drawn[:, None], axis)
-            change = slopes @ np.linalg.solve(slopes.T @ slopes + 1e-2 * np.eye(3), direction - axis)
+            change = slopes @ np.linalg.solve(
+                slopes.T @ slopes + 1e-2 * np.eye(3), direction - axis
+            )
+            if np.abs(change).max() < _ALIGNED**2:
+                break
             pose = puppet.moved(pose, change / max(1, np.abs(change).max()))
             pose = self._goals.between(pose, pose, 1)
         raise _Unfit(

@@ -161,7 +161,9 @@ def driven(
             aims = (motors.reach[servo.targets[0]] - servo.offset) / (servo.slope * servo.gear)
             limits = model.jnt_range[joint] if model.jnt_limited[joint] else (-np.inf, np.inf)
             least, most = max(limits[0], aims.min()), min(limits[1], aims.max())
-            if least < most and (motors.arm or model.jnt_limited[joint] or most - least < high - low):
+            if least < most and (
+                motors.arm or model.jnt_limited[joint] or most - least < high - low
+            ):
                 low, high = least, most
         if np.isfinite(high - low):
             ranges.append(Range(joint, np.array([low]), np.array([high])))

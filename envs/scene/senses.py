@@ -44,7 +44,9 @@ class Senses:
         self._turns = np.setdiff1d(model.jnt_qposadr[endless], arm.qpos if arm else ()).astype(int)
         self._plain = np.setdiff1d(np.arange(model.nq), self._turns)
         self._targets = arm.ctrl if arm else targets
-        self._units = list(zip(arm.slopes.tolist(), arm.offsets.tolist(), strict=True)) if arm else []
+        self._units = (
+            list(zip(arm.slopes.tolist(), arm.offsets.tolist(), strict=True)) if arm else []
+        )
         self._arm = arm
 
     def observe(self, library: ModuleType, state: Mapping[str, Any]) -> Any:
@@ -53,7 +55,11 @@ class Senses:
         The `library` is NumPy or torch, so that an exported policy sees what was trained on.
         """
         qpos, sites, points = state["qpos"], state["sites"], state["achieved"][:, :3]
-        columns = [state["achieved"], qpos[:, self._plain.tolist()]] if len(self._plain) else [state["achieved"]]
+        columns = (
+            [state["achieved"], qpos[:, self._plain.tolist()]]
+            if len(self._plain)
+            else [state["achieved"]]
+        )
         if len(self._turns):
             turns = qpos[:, self._turns.tolist()]
             columns += [library.cos(turns), library.sin(turns)]
@@ -110,7 +116,7 @@ def state_entries(model: mujoco.MjModel) -> dict[str, list[Entry]]:
             for at, count in enumerate(getattr(model, f"actuator_{field}num"))
             for part in range(count)
         ]
-    movable = [label(model, "body", at) for at in np.flatnonzero(model.body_mocapid >= 0)]
+    movable = [label(model, "body", at) for at in np.flatnonzero(model.body_mocapid >= 0).tolist()]
     for field, parts in (("mocap_pos", _POSITIONS["free"][:3]), ("mocap_quat", _QUATERNION)):
         found[field] = [_entry(f"{name}: {part}", unit) for name in movable for part, unit in parts]
     return found

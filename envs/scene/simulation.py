@@ -11,7 +11,7 @@ from mujoco.batch import Batch
 
 from farreach.core.streams import stream
 from farreach.core.task import Array, Pairs, View
-from farreach.envs.divergence import GuardedBatch, diverged
+from farreach.envs.divergence import GuardedBatch, diverged, remembering
 from farreach.envs.scene.config import Physics
 from farreach.envs.scene.filming import SceneCamera
 from farreach.envs.scene.motors import Motors
@@ -22,7 +22,6 @@ from farreach.envs.scene.starts import Starts
 
 _POSITIONS = mujoco.mjtStage.mjSTAGE_POS
 _RECORDED = ("qvel", "sensordata")
-_REMEMBERING = int(mujoco.mjtEnableBit.mjENBL_SLEEP) | int(mujoco.mjtEnableBit.mjENBL_IPC)
 
 
 @dataclass(frozen=True)
@@ -53,14 +52,12 @@ class SceneSimulation:
 
     def __init__(self, rig: Rig, count: int, camera: SceneCamera | None, physics: Physics) -> None:
         self._rig, self._camera, self._physics, model = rig, camera, physics, rig.model
-        # These keep something from step to step that is no part of MuJoCo's state.
-        persistent = model.opt.enableflags & _REMEMBERING or model.nplugin or model.flex_ipc.any()
-        self.batch = GuardedBatch(model, count, nthread=1, persistent=bool(persistent))
+        self.batch = GuardedBatch(model, count, nthread=1, persistent=remembering(model))
         self._sensed, self.on_close = self.batch, ExitStack()
         if physics.noise[1]:  # it is put where the sensors say that the scene is
             bare = copy.copy(model)
             bare.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
-            self._sensed = GuardedBatch(bare, count, nthread=1)
+            self._sensed = GuardedBatch(bare, count, nthread=1, persistent=remembering(bare))
         # A field is filled only by calls made after it is bound.
         for batch in (self.batch, self._sensed):
             for field in (*rig.senses.aim.fields, *(camera.FIELDS if camera else ["site_xpos"])):
@@ -97,7 +94,9 @@ class SceneSimulation:
             record = batch.rollout(rig.action_repeat, arriving[going], record=_RECORDED, ids=going)
             batch.forward(going, stage=_POSITIONS)
             first = rig.model.nsensordata - len(rig.contact_weights)
-            self.touched[going] |= (record["sensordata"][..., first:] @ rig.contact_weights).any(axis=1)
+            self.touched[going] |= (record["sensordata"][..., first:] @ rig.contact_weights).any(
+                axis=1
+            )
             self.speeds[going] = np.abs(record["qvel"]).max(axis=1)
         self._moments = self._moments + 1
         return self._view()

@@ -76,7 +76,7 @@ class SceneTask:
             domains=self._trained,
             pose_size=poses.chart_size,
             fails=rig.avoid_contact,
-            servos=arm and self._servos(arm),
+            servos=self._servos(arm) if arm else None,
         )
 
     def _servos(self, arm: Arm) -> Servos:
@@ -111,7 +111,9 @@ class SceneTask:
             moving = rig.model.body_treeid[rig.model.geom_bodyid] >= 0
             points += [rig.puppet.point(), *rig.puppet.data.geom_xpos[moving].copy()]
         named = config.camera is not None or config.camera_position
-        return Drawing(rig, filming.chosen_camera(rig.model, config) if named else None, np.array(points))
+        return Drawing(
+            rig, filming.chosen_camera(rig.model, config) if named else None, np.array(points)
+        )
 
     def drawn(self, domain: int) -> tuple[SceneSimulation, Callable[[], Array]] | None:
         if self.spec.pixels:

@@ -23,10 +23,14 @@ _FILMED, _FRAMES = 3, 16  # episodes, and of each
 
 
 def robot_sections(evaluator: Evaluator) -> list[Section]:
-    assert isinstance(task := evaluator.task, SceneTask)
+    task = evaluator.task
+    assert isinstance(task, SceneTask)
     trial, rig = evaluator.trial(evaluator.config.episodes), task.rig
     pairs = select(join(trial.groups[::-1]), slice(_EPISODES))
-    limit, simulation = int(pairs.time_limit.max()), task.simulate(len(pairs), evaluator.shown_domains[0])
+    limit, simulation = (
+        int(pairs.time_limit.max()),
+        task.simulate(len(pairs), evaluator.shown_domains[0]),
+    )
     view = simulation.reset(pairs, trial.reset_seed)
     behaviour = evaluator.policy.towards(simulation.desired())
     errors, states = [simulation.errors()], [simulation.batch.state[:_FILMED].copy()]

@@ -63,7 +63,13 @@ def export(
     return path
 
 
-def to_onnx(agent: Agent, method: str, updates: int, scene: "SceneTask | None" = None, observation: bool = False) -> bytes:
+def to_onnx(
+    agent: Agent,
+    method: str,
+    updates: int,
+    scene: "SceneTask | None" = None,
+    observation: bool = False,
+) -> bytes:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to Microsoft
     import onnxruntime
 

@@ -26,7 +26,7 @@ class _Acting(nn.Module):
         self.agent = agent
 
     def forward(self, observation: Tensor, goal: Tensor) -> Tensor:
-        return self.agent.act(self.agent.encode(observation), self.agent.encode_goal(goal))
+        return self.agent.steer(observation, goal)
 
 
 class Reflex:

@@ -27,12 +27,16 @@ class SceneEnv(PictureEnv):
         render_mode: str | None = None,
         **keys: Any,
     ) -> None:
-        """`keys` are those under `task`, over any in the file `config`. Without it, it is by state."""
-        keys = {key: os.fspath(at) if isinstance(at, os.PathLike) else at for key, at in keys.items()}
+        """`keys` are those under `task`, over those of the file `config`, or else by state."""
+        keys = {
+            key: os.fspath(at) if isinstance(at, os.PathLike) else at for key, at in keys.items()
+        }
         keys = keys if config else {"observation": "state"} | keys
         experiment = load_experiment(config or "scene", {"task": keys} if keys else None)
         if not isinstance(task := experiment.build_task(), SceneTask):
-            raise InputError(f"{config} is for the task {experiment.config.task_name}, not a scene.")
+            raise InputError(
+                f"{config} is for the task {experiment.config.task_name}, not a scene."
+            )
         task.require_sound()
         names = [label.name for label in task.scoring.domains]
         if domain is not None and domain not in names:
@@ -69,5 +73,7 @@ class SceneEnv(PictureEnv):
             self.goal_error(achieved_goal, desired_goal, info)  # which refuses another's goal
             return of_steps(info, "success").astype(bool)
         near = self.task.rig.senses.aim.reached(*map(np.asarray, (achieved_goal, desired_goal)))
-        reached: Array = near & ~(of_steps(info, "failed") | of_steps(info, "unstable")).astype(bool)
+        reached: Array = near & ~(of_steps(info, "failed") | of_steps(info, "unstable")).astype(
+            bool
+        )
         return reached

@@ -18,8 +18,8 @@ from farreach.trained.frames import body_frame, site_frame
 _MAPPING = (
     "Hold each control for one period. An entry's control is ctrl[control] + stride * action if it "
     "is relative, and otherwise middle + stride * action, within low and high. With a lead, it "
-    "also goes no farther than lead.most from lead.slope * qpos[lead.qpos] + lead.offset. A control "
-    "that is beyond these limits already is not pulled back. Other controls stay as at the start."
+    "also goes no farther than lead.most from lead.slope * qpos[lead.qpos] + lead.offset. One that "
+    "is beyond these limits already is not pulled back. Other controls stay as at the start."
 )
 
 
@@ -51,7 +51,9 @@ class SceneGraph(Graph):
 
     def _observed(self, state: dict[str, Tensor]) -> Tensor:
         model, senses = self._rig.model, self._rig.senses
-        frame = (site_frame if senses.aim.kind == "site" else body_frame)(model, senses.aim.row, state)
+        frame = (site_frame if senses.aim.kind == "site" else body_frame)(
+            model, senses.aim.row, state
+        )
         found = {
             "achieved": torch.cat(senses.aim.parts(*frame), dim=1),
             "sites": [site_frame(model, site, state)[0] for site in senses.sites],
@@ -65,7 +67,10 @@ def explained(contract: dict[str, Any], task: SceneTask) -> dict[str, Any]:
     senses, inputs, outputs = task.rig.senses, dict(contract["inputs"]), dict(contract["outputs"])
     if not task.spec.pixels:
         inputs["observation"] = inputs["observation"] | {"entries": senses.entries()}
-        inputs["goal"] = inputs["goal"] | {"entries": senses.goal_entries(), "meaning": "in the world's frame"}
+        inputs["goal"] = inputs["goal"] | {
+            "entries": senses.goal_entries(),
+            "meaning": "in the world's frame",
+        }
     outputs["action"] = outputs["action"] | {"entries": _action_entries(task), "mapping": _MAPPING}
     return contract | {"inputs": inputs, "outputs": outputs, "scene": _scene(task)}
 
@@ -95,7 +100,10 @@ def _action_entries(task: SceneTask) -> list[dict[str, Any]]:
     gearing, entries = motors.gearing, []
     for place, control in enumerate(motors.entries.tolist()):
         entry = {"name": names[control]["name"], "unit": "strides", "control": control}
-        entry |= {"relative": bool(gearing.kept[control]), "stride": gearing.strides[place, control]}
+        entry |= {
+            "relative": bool(gearing.kept[control]),
+            "stride": gearing.strides[place, control],
+        }
         entry |= {key: getattr(gearing, key)[control] for key in ("middle", "low", "high")}
         if gearing.lead[control] < BOUNDLESS:
             joint = int(np.abs(gearing.aims[:, control]).argmax())
@@ -108,7 +116,9 @@ def _action_entries(task: SceneTask) -> list[dict[str, Any]]:
 def _scene(task: SceneTask) -> dict[str, Any]:
     rig, aim, arm = task.rig, task.rig.senses.aim, task.rig.motors.arm
     rig.starts.whole(task.rest)
-    start = {name: getattr(rig.puppet.data, name).ravel().tolist() for name in state_entries(rig.model)}
+    start = {
+        name: getattr(rig.puppet.data, name).ravel().tolist() for name in state_entries(rig.model)
+    }
     scene: dict[str, Any] = {
         "period": rig.period,
         "timestep": rig.model.opt.timestep,
@@ -126,6 +136,8 @@ def _scene(task: SceneTask) -> dict[str, Any]:
         camera = chosen_camera(rig.model, task.config)
         scene["camera"] = {"camera": camera}
         if task.config.camera_position:
-            placed = {key: getattr(rig.model, f"cam_{key}")[camera] for key in ("pos", "quat", "fovy")}
+            placed = {
+                key: getattr(rig.model, f"cam_{key}")[camera] for key in ("pos", "quat", "fovy")
+            }
             scene["camera"] = {key: values.tolist() for key, values in placed.items()}
     return scene

@@ -22,5 +22,8 @@ def homing(servos: Servos, observations: Tensor, goals: Tensor) -> tuple[Tensor,
 
 def coasting(servos: Servos, observations: Tensor) -> Tensor:
     """The actions that would keep each joint at its present speed."""
-    speeds = [observations[:, at] * servos.period / by for at, by in zip(servos.speeds, servos.strides, strict=True)]
+    speeds = [
+        observations[:, at] * servos.period / by
+        for at, by in zip(servos.speeds, servos.strides, strict=True)
+    ]
     return torch.stack(speeds, dim=1)

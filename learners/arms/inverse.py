@@ -38,7 +38,10 @@ def _within(steps: Tensor, longest: Tensor) -> Tensor:
 
 def _solved(square: Tensor, right: Tensor) -> Tensor:
     """By Gauss-Jordan elimination, since ONNX has no solver. `square` is positive definite."""
-    rows, unit = torch.cat([square, right], dim=-1), torch.eye(square.shape[-1], device=right.device)
+    rows, unit = (
+        torch.cat([square, right], dim=-1),
+        torch.eye(square.shape[-1], device=right.device),
+    )
     for at in range(len(unit)):
         pivot = rows[..., at : at + 1, :] / rows[..., at : at + 1, at : at + 1]
         rows = rows - (rows[..., at : at + 1] - unit[:, at : at + 1]) * pivot

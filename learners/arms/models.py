@@ -35,7 +35,9 @@ class Kinematics(nn.Module):
         super().__init__()
         self.waves = Waves(servos)
         self.tool = nn.Parameter(torch.randn(_RANK) / _RANK**0.5)
-        self.joints = nn.Parameter(0.3 * torch.randn(len(servos.hinges), _RANK, 3 * _RANK) / _RANK**0.5)
+        self.joints = nn.Parameter(
+            0.3 * torch.randn(len(servos.hinges), _RANK, 3 * _RANK) / _RANK**0.5
+        )
         self.base = nn.Linear(_RANK, goal_size)
 
     def forward(self, poses: Tensor) -> Tensor:

@@ -137,7 +137,10 @@ class CQMConfig:
     )
 
     jerk_cost: float = option(
-        0.2, "`servo`: the weight of an action's departure from the joints' present speeds.", ge=0, le=10
+        0.2,
+        "`servo`: the weight of an action's departure from the joints' present speeds.",
+        ge=0,
+        le=10,
     )
 
     def __post_init__(self) -> None:

@@ -49,7 +49,9 @@ class SACConfig(InputsConfig, SoftControlConfig):
         1.0, "The temperature of the policy that takes discrete actions, in units of value.", gt=0
     )
     jerk_cost: float = option(
-        0.02, "For an arm: of an action's mean squared departure from the joints' present speeds.", ge=0
+        0.02,
+        "For an arm: of an action's mean squared departure from the joints' present speeds.",
+        ge=0,
     )
 
     def __post_init__(self) -> None:

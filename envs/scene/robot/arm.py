@@ -9,7 +9,7 @@ import numpy as np
 
 from farreach.core.errors import InputError
 from farreach.core.task import Array
-from farreach.envs.divergence import GuardedBatch
+from farreach.envs.divergence import GuardedBatch, remembering
 from farreach.envs.scene.actuators import Actuator
 from farreach.envs.scene.config import JointLimit, SceneConfig
 from farreach.envs.scene.names import find, label
@@ -80,7 +80,9 @@ class Arm:
     @property
     def episode_steps(self) -> int:
         """Enough to cross the travel of every joint, and to come to rest."""
-        return math.ceil(((self.high - self.low) / self.strides).max() + 2 * self.settling + 6)
+        return math.ceil(
+            float(((self.high - self.low) / self.strides).max()) + 2 * self.settling + 6
+        )
 
     def require_limited(self) -> None:
         if (self._excess > 1).any():
@@ -95,7 +97,7 @@ class Arm:
         model, servo, joint = self._model, self.servos[at], self.joints[at]
         about = f"task.limits: the {label(model, 'joint', joint)}"
         aimed = servo.ranges(model, endless=True)[0]
-        possible = np.sort((aimed - self.offsets[at]) / self.slopes[at])
+        possible: Array = np.sort((aimed - self.offsets[at]) / self.slopes[at])
         possible = possible.clip(*model.jnt_range[joint]) if model.jnt_limited[joint] else possible
         home = rest[self.qpos[at]]
         used = [
@@ -112,14 +114,14 @@ class Arm:
                     f"{about} has starts or goals outside its travel. Widen the travel, or change "
                     "task.keyframe, task.starts and task.goals."
                 )
-            return np.clip(limit.travel, *possible)
+            return np.array(limit.travel).clip(possible[0], possible[1])
         turn = _TURN if config.observation == "state" else _PICTURED_TURN
         if not self.hinges[at] or np.ptp(possible) <= 2 * turn + 1e-3:
             if not np.isfinite(possible).all():
                 raise InputError(f"{about} has no range. Give it a travel.")
             return possible
         usual = [home - turn, home + turn, *used]
-        return np.clip([min(usual), max(usual)], *possible)
+        return np.array([min(usual), max(usual)]).clip(possible[0], possible[1])
 
 
 class _Trials:
@@ -129,8 +131,7 @@ class _Trials:
         self._arm, self._puppet, self._step = arm, puppet, model.opt.timestep
         free = copy.copy(model)
         free.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
-        free.opt.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
-        self._batch = batch = GuardedBatch(free, _TRIALS, nthread=1, persistent=bool(model.nplugin))
+        self._batch = batch = GuardedBatch(free, _TRIALS, nthread=1, persistent=remembering(free))
         # About home, and within what the file allows, whatever the keys make of the travel.
         home, spread = rest[arm.qpos], np.where(arm.hinges, _TURN, 0)
         ends = model.jnt_range[arm.joints].T

@@ -42,5 +42,15 @@ def assemble(scene: mujoco.MjSpec, config: SceneConfig) -> tuple[Poses, Rig]:
     driven = sorted({*model.dof_jntid[ranges.levers(puppet, motors, rest).any(axis=0)].tolist()})
     hand = int(model.jnt_bodyid[arm.joints[-1]]) if arm else None
     weights = contacts.add_sensors(scene, puppet, rest, driven, hand)
-    rig = Rig(scene.compile(), puppet, motors, starts, senses, repeat, driven, weights, poses.avoid_contact)
+    rig = Rig(
+        scene.compile(),
+        puppet,
+        motors,
+        starts,
+        senses,
+        repeat,
+        driven,
+        weights,
+        poses.avoid_contact,
+    )
     return poses, rig

@@ -54,7 +54,7 @@ def _obstacle(
         if not plain or joint in tied:
             return f"the {label(model, 'joint', joint)} has none of its own"
     loops = np.isin(model.eq_type, [int(mujoco.mjtEq.mjEQ_CONNECT), int(mujoco.mjtEq.mjEQ_WELD)])
-    for loop in np.flatnonzero(loops & model.eq_active0):
+    for loop in np.flatnonzero(loops & model.eq_active0).tolist():
         ends = np.array([model.eq_obj1id[loop], model.eq_obj2id[loop]])
         if model.eq_objtype[loop] == mujoco.mjtObj.mjOBJ_SITE:
             ends = model.site_bodyid[ends]
@@ -75,6 +75,6 @@ def _declined(config: SceneConfig) -> str | None:
 
 
 def home(model: mujoco.MjModel) -> int | None:
-    """The keyframe of that name, or else the first."""
+    """The keyframe of that name, if there is one."""
     named = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_KEY, "home")
-    return max(named, 0) if model.nkey else None
+    return named if named >= 0 else None

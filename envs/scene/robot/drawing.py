@@ -27,7 +27,7 @@ class Drawing:
             view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, camera
 
     def picture(self, state: Array, goal: Array) -> Array:
-        """`state` is a row of a batch's, and `goal` is the point with the directions of any axes."""
+        """`state` is a row of a batch's, and `goal` the point with any axes' directions."""
         aim, (point, *directions) = self._rig.senses.aim, goal.reshape(-1, 3)
         mujoco.mj_setState(self._rig.model, self._portrait.data, state, WHOLE)
         size = max(aim.radius, 0.04 * self._radius)
@@ -37,7 +37,9 @@ class Drawing:
             mujoco.mju_quatZ2Vec(turn, direction)
             mujoco.mju_quat2Mat(matrix, turn)
             shape = 0.3 * size, 0.3 * size, 2 * _ARROW * self._radius
-            marks.append(Mark(mujoco.mjtGeom.mjGEOM_ARROW, shape, point, matrix, _AXIS_COLOURS[axis]))
+            marks.append(
+                Mark(mujoco.mjtGeom.mjGEOM_ARROW, shape, point, matrix, _AXIS_COLOURS[axis])
+            )
         return self._portrait.draw(marks)
 
     def close(self) -> None:

@@ -10,7 +10,8 @@ from farreach.envs.scene.config import Physics
 from farreach.envs.scene.names import label
 
 _USUAL = Physics()
-_SCALED = {  # the fields of a model that a key multiplies; each tuple shares its draws
+# The fields of a model that a key multiplies. Those of a tuple share their draws.
+_SCALED: dict[str, list[tuple[str, ...]]] = {
     "mass": [("body_mass", "body_inertia")],
     "friction": [("geom_friction",), ("dof_frictionloss", "dof_damping")],
     "gain": [("actuator_gainprm", "actuator_biasprm")],
@@ -35,10 +36,13 @@ def vary(batch: Batch, model: mujoco.MjModel, physics: Physics, rng: np.random.G
     varied = [key for key in _SCALED if getattr(physics, key) != getattr(_USUAL, key)]
     for key in varied:
         for fields in _SCALED[key]:
-            factors = rng.uniform(*getattr(physics, key), batch.expand(fields[0]).shape[:2])
+            low, high = getattr(physics, key)
+            factors = rng.uniform(low, high, batch.expand(fields[0]).shape[:2])
             for field in fields:
                 written = getattr(model, field)
-                batch.expand(field)[:] = written * (factors[..., None] if written.ndim > 1 else factors)
+                batch.expand(field)[:] = written * (
+                    factors[..., None] if written.ndim > 1 else factors
+                )
     if varied:
         batch.set_const()
 

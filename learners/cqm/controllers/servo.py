@@ -35,10 +35,12 @@ _GAIN = 0.8  # of the way that is left, in the time that the servos lag
 _MISS_COST, _HAZARD_COST, _SEED_TRAVEL = 100.0, 10.0, 0.1
 _CEILING, _APPROACH = -3.0, 0.15  # log odds, and the share of the room below them used in a step
 _NUDGE = 0.1  # strides
+_ARRIVED = 3.0  # strides from a pose that is explored, at which the next is drawn
 _MOVE = 3.0  # steps
 _PAIR_DISCOUNT = 0.85
 _SEARCHED = 32  # batches, in which an update looks for contacts
 _DEPTH = 0.04  # of the travel: how far beyond a contact the arm is taken to be blocked too
+_MARGIN = 0.025  # likewise to every side, or the few contacts would be learned by heart
 _MEMORY = 0.02  # the share of a batch in running means
 _FIELDS: tuple[Field, ...] = (
     *("observation", "action", "next_observation", "terminated"),
@@ -50,6 +52,8 @@ class Servo(GoalSpaceController):
     priority = 4
     rests = True
     move_steps = _MOVE
+    joints: Tensor  # places in an observation, as are `targets`
+    targets: Tensor
     strides: Tensor
     limits: Tensor
     weights: Tensor  # of a goal's coordinates, which make it count in full steps
@@ -69,6 +73,8 @@ class Servo(GoalSpaceController):
         limits = torch.tensor([servos.low, servos.high]) / strides
         for name, value in {"strides": strides, "limits": limits, "weights": weights}.items():
             self.register_buffer(name, value, persistent=False)
+        for name in ("joints", "targets"):
+            self.register_buffer(name, torch.tensor(getattr(servos, name)), persistent=False)
         self.register_buffer("shares", torch.linspace(1 / _SAMPLES, 1, _SAMPLES), persistent=False)
         self.subgoal_distance = _MOVE * (1 if self.posed else servos.sweep)
         self.kinematics = None if self.posed else Kinematics(servos, self.size)
@@ -90,11 +96,12 @@ class Servo(GoalSpaceController):
         return ServoTrainer(self, context)
 
     def pose(self, observations: Tensor) -> Tensor:
-        return observations if self.posed else observations[:, self.servos.joints] / self.strides
+        return observations if self.posed else observations[:, self.joints] / self.strides
 
     def odds(self, poses: Tensor) -> Tensor:
         """The log odds of a contact."""
-        assert self.hazard and self.kinematics
+        assert self.hazard is not None
+        assert self.kinematics is not None
         with torch.no_grad():
             points = self.kinematics(poses * self.strides)[..., :3]
         odds: Tensor = self.hazard(poses * self.strides, points)
@@ -116,7 +123,7 @@ class Servo(GoalSpaceController):
         return ((wanted + jerk * motion) / (1 + jerk)).clamp(-1, 1)
 
     def explore(self, goals: Tensor, cost: Cost, rng: np.random.Generator) -> Behaviour:
-        """From one random pose to the next, whatever the goal, and so into every kind of contact."""
+        """From one random pose to the next, whatever the goal, to meet every contact."""
         shape, correlation = (len(goals), self.spec.action_size), self.config.noise_correlation
         noise = correlated_noise(shape, 0.5 if correlation is None else correlation, rng)
         low, high = self.limits.numpy()
@@ -129,12 +136,14 @@ class Servo(GoalSpaceController):
         aims = goals.numpy() if self.posed else drawn()
 
         def roam(observations: Array) -> Array:
-            left = aims - self.pose(torch.tensor(observations)).numpy()
+            left: Array = aims - self.pose(torch.tensor(observations)).numpy()
             if self.posed:  # a new encoder's latents say little
-                return (0.25 * left.clip(-1, 1) + 0.8 * next(noise)).clip(-1, 1).astype(np.float32)
-            farthest = np.abs(left).max(axis=1, keepdims=True)
-            aims[:] = np.where(farthest < 3, drawn(), aims)
-            return (left / farthest.clip(min=1) + 0.2 * next(noise)).clip(-1, 1).astype(np.float32)
+                actions: Array = 0.25 * left.clip(-1, 1) + 0.8 * next(noise)
+            else:
+                farthest = np.abs(left).max(axis=1, keepdims=True)
+                aims[:] = np.where(farthest < _ARRIVED, drawn(), aims)
+                actions = left / farthest.clip(min=1) + 0.2 * next(noise)
+            return actions.clip(-1, 1).astype(np.float32)
 
         return roam
 
@@ -143,7 +152,7 @@ class Servo(GoalSpaceController):
         kinematics = self.kinematics
         assert kinematics is not None
         # The model's error where the arm is now would be left over at the goal.
-        aims = goals + kinematics(states[:, self.servos.joints]) - states[:, : self.size]
+        aims = goals + kinematics(states[:, self.joints]) - states[:, : self.size]
         apart = _distances(goals * self.weights, self.ends * self.weights)
         apart = apart + _SEED_TRAVEL * _distances(resting, self.poses)
         seeds = self.poses[apart.topk(_SEEDS, dim=1, largest=False).indices]
@@ -161,19 +170,26 @@ class Servo(GoalSpaceController):
         """The nearest actions under which the hazard rises ever more slowly towards a ceiling."""
         if self.hazard is None:
             return actions
-        nudged = here[:, None] + _NUDGE * torch.eye(self.spec.action_size + 1, device=here.device)[:, 1:]
+        nudged = (
+            here[:, None] + _NUDGE * torch.eye(self.spec.action_size + 1, device=here.device)[:, 1:]
+        )
         odds = self.odds(torch.cat([nudged, end[:, None]], dim=1))
         now, slopes = odds[:, :1], (odds[:, 1:-1] - odds[:, :1]) / _NUDGE
         room = _APPROACH * ((odds[:, -1:] + 0.5).clamp(min=_CEILING) - now)
         excess = ((slopes * actions).sum(dim=1, keepdim=True) - room).relu()
-        return _no_faster(actions - excess * slopes / (slopes.square().sum(dim=1, keepdim=True) + 1e-3))
+        return _no_faster(
+            actions - excess * slopes / (slopes.square().sum(dim=1, keepdim=True) + 1e-3)
+        )
 
     def _hazards(self, starts: Tensor, ways: Tensor) -> Tensor | float:
         if self.hazard is None:
             return 0.0
         shares = self.shares[:, None]
-        along = softplus(self.odds(starts[:, None, None] + shares * ways[:, :, None]) - _CEILING)
-        return along.mean(dim=2) * ways.norm(dim=2)
+        along: Tensor = softplus(
+            self.odds(starts[:, None, None] + shares * ways[:, :, None]) - _CEILING
+        )
+        hazards: Tensor = along.mean(dim=2) * ways.norm(dim=2)
+        return hazards
 
 
 def _no_faster(actions: Tensor) -> Tensor:
@@ -214,7 +230,9 @@ class ServoTrainer(ControllerTrainer):
         (controller,), steps, own = self._controller, batches["steps"], {}
         poses = controller.pose(steps["observation"])
         if controller.kinematics:
-            misses = (controller.kinematics(poses * controller.strides) - steps["achieved"]) * controller.weights
+            misses = (
+                controller.kinematics(poses * controller.strides) - steps["achieved"]
+            ) * controller.weights
             own["kinematics"] = misses.norm(dim=1).mean()
         if controller.hazard:
             own["hazard"] = self._hazard_loss(poses, batches["contacts"])
@@ -226,11 +244,15 @@ class ServoTrainer(ControllerTrainer):
         return losses | {name: loss.detach() for name, loss in own.items()}
 
     def _hazard_loss(self, free: Tensor, steps: Mapping[str, Tensor]) -> Tensor:
-        """Contacts show only an obstacle's surface, so poses a little farther on count too."""
+        """Contacts show only an obstacle's surface, so poses around them count too."""
         (controller,), touched = self._controller, steps["terminated"].float()
         rows = touched.argsort(descending=True, stable=True)[: len(free)]
-        onward = normalize(steps["action"][rows], dim=1) * self._context.normal(touched[rows, None]).abs()
-        depths = _DEPTH * (controller.limits[1] - controller.limits[0]) * onward
+        onward = (
+            normalize(steps["action"][rows], dim=1)
+            * self._context.normal(touched[rows, None]).abs()
+        )
+        around = _DEPTH * onward + _MARGIN * self._context.normal(onward)
+        depths = (controller.limits[1] - controller.limits[0]) * around
         blocked = controller.pose(steps["next_observation"][rows]) + depths
         labels = torch.cat([torch.zeros_like(free[:, 0]), touched[rows]])
         return binary_cross_entropy_with_logits(controller.odds(torch.cat([free, blocked])), labels)
@@ -245,7 +267,7 @@ class ServoTrainer(ControllerTrainer):
             controller.blur.lerp_(group.mean(amiss.abs().mean(dim=0)) / 2, share)
             return
         motion = coasting(controller.servos, seen)
-        leads = seen[:, controller.servos.targets] / controller.strides - poses
+        leads = seen[:, controller.targets] / controller.strides - poses
         moments = group.mean(torch.stack([leads * motion, motion.square()]).mean(dim=1))
         controller.lag.lerp_((moments[0] / moments[1].clamp(min=1e-6)).relu(), share)
 

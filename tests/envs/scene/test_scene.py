@@ -160,7 +160,8 @@ def test_a_placed_camera_sees_what_the_same_one_in_the_scene_does(folder):
 @pytest.mark.parametrize("observation", ["pixels", "state"])
 def test_arriving_looks_like_the_goal_and_nothing_survives_a_reset(folder, observation):
     ranges = [{"joint": "x", "low": -0.3, "high": 0.1}, {"joint": "y", "low": -0.2, "high": 0.2}]
-    task = experiment(folder, observation=observation, goals=ranges, action_repeat=400).build_task()
+    keys = {"goals": ranges, "action_repeat": 400, "arm": False}
+    task = experiment(folder, observation=observation, **keys).build_task()
     pairs, simulation, start = started(task)
     assert start.observation.shape[1:] == task.spec.observation_shape
     assert start.error == pytest.approx(pairs.distance)
@@ -173,7 +174,8 @@ def test_arriving_looks_like_the_goal_and_nothing_survives_a_reset(folder, obser
 def test_relative_servos_hold_still_on_zero_and_add_actions_up(folder):
     keys = {"relative_servos": True, "action_scale": 0.1, "action_repeat": 400}
     task = experiment(folder, observation="state", keyframe="aside", **keys).build_task()
-    simulation = started(task, 1)[1]
+    simulation = task.simulate(1)
+    simulation.reset(task.evaluation_pairs(np.random.default_rng(0), 1, 0.05, 1), 0)
     for push, x in ((0, -0.2), (1, -0.15), (1, -0.1)):
         view = simulation.step(np.array([[push, 0.0]]))
         assert view.state[0] == pytest.approx([x, 0.1, 0.1], abs=1e-3)
@@ -181,7 +183,7 @@ def test_relative_servos_hold_still_on_zero_and_add_actions_up(folder):
 
 def test_pairs_keep_to_their_ranges_apart_and_out_of_obstacles(folder):
     starts = [{"joint": "x", "low": -0.3, "high": -0.1}]
-    task = experiment(folder, observation="state", starts=starts).build_task()
+    task = experiment(folder, observation="state", starts=starts, arm=False).build_task()
     pairs = task.training_pairs(np.random.default_rng(0), 300)
     assert (np.abs(pairs.start[:, 0] + 0.2) <= 0.1).all()
     assert not pairs.start[:, 1].any()

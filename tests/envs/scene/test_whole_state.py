@@ -60,7 +60,9 @@ def test_an_unnamed_keyframe_gives_its_activation_which_follows_a_varied_start(a
 
 
 def test_a_keyframe_gives_its_controls_and_velocities(arm):
-    task = arm(more=keyframe('qpos=".8" ctrl=".6" qvel="3"'), keyframe=0, relative_servos=True)
+    task = arm(
+        more=keyframe('qpos=".8" ctrl=".6" qvel="3"'), keyframe=0, relative_servos=True, arm=False
+    )
     assert task.simulate(1).reset(pairs_of(task, 1), 0).observation[0, 3:] == pytest.approx(
         [0.8, 3, 0.6]
     )
@@ -79,7 +81,7 @@ def test_a_keyframe_gives_the_pose_of_a_mocap_body(arm):
 
 
 def test_doing_nothing_holds_a_start_against_gravity_where_zero_does_not(arm):
-    task = arm(joint=LIFTING, starts=[between("a", -1.2, -0.8)])
+    task = arm(joint=LIFTING, starts=[between("a", -1.2, -0.8)], arm=False)
     assert idle_drift(task, pairs_of(task)) < 1e-4
     assert np.linalg.norm(np.subtract(*after(task, 0))) > 0.3
 
@@ -135,4 +137,4 @@ def test_a_scene_with_ipc_contact_is_played_and_repeats(arm):
 )
 def test_an_actuator_that_cannot_give_a_true_result_is_refused_by_name(arm, actuator, message):
     with pytest.raises(InputError, match=message):
-        require_sound(arm(actuator), "unseen", aligned=False)
+        require_sound(arm(actuator, arm=False), "unseen", aligned=False)
