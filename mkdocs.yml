@@ -35,6 +35,7 @@ nav:
   - Home: README.md
   - Tutorials:
       - tutorials/first-maze.md
+      - tutorials/own-arm.md
       - tutorials/laptop-to-cluster.md
   - How-to guides:
       - how-to/choose.md
@@ -46,6 +47,7 @@ nav:
       - how-to/offline-data.md
       - how-to/own-environments.md
       - how-to/own-scenes.md
+      - how-to/arms.md
       - how-to/legs.md
       - how-to/own-tasks.md
       - how-to/own-methods.md
@@ -63,6 +65,7 @@ nav:
       - methods/baselines.md
       - methods/ant.md
       - methods/legs.md
+      - methods/arms.md
       - methods/objects.md
       - methods/arm-tasks.md
       - methods/pa-sf.md

@@ -10,6 +10,7 @@ from farreach.core.rollout import Rollout
 from farreach.core.task import TaskSpec
 from farreach.learners.base.learner import Recipe
 from farreach.registry import METHODS
+from tests.agents import ARM, SEEN_ARM
 from tests.rollouts import replay_of
 
 STATES = TaskSpec((2,), None, pixels=False, action_size=2, episode_steps=20)
@@ -34,6 +35,11 @@ CASES["cqm with subgoals"] = (TaskSpec((4,), (2,), False, 2, 20), {})
 CASES["cqm with an actor"] = (TaskSpec((4,), (2,), False, 2, 20), {"controller": "actor"})
 CASES["cqm with discrete subgoals"] = (replace(CELLS, goal_shape=(2,)), {})
 CASES["cqm on a grid, with support"] = (replace(CELLS, lattice=(3, 3)), {"support_weight": 1.0})
+CASES |= dict.fromkeys(("cqm for an arm", "sac for an arm"), (replace(ARM, episode_steps=20), {}))
+CASES["pa-cqm for an arm"] = (
+    replace(PICTURES, servos=SEEN_ARM.servos),
+    CASES["pa-cqm"][1] | {"encoder": "pose"},
+)
 CASES["tabular"] = (replace(CELLS, lattice=(3, 3)), {})
 CASES["pa-cqm curved"] = PICTURES, CASES["pa-cqm"][1] | {"curved": True, "latent_size": 4}
 CASES["pa-cqm with sac"] = PICTURES, CASES["pa-cqm"][1] | {"quasimetric": False, "latent_size": 3}
@@ -54,8 +60,8 @@ def random_replay(folder, spec):
         lengths=np.full(8, 20),
         action=spec.random_actions(rng, 160),
         observation=seen,
-        achieved=seen[..., :2] if spec.goal_shape else None,
-        desired=seen[:, :8, :2] if spec.goal_shape else seen[:, :8],
+        achieved=seen[..., : spec.goal_shape[0]] if spec.goal_shape else None,
+        desired=seen[:, :8, : spec.goal_shape[0]] if spec.goal_shape else seen[:, :8],
         terminated=np.zeros((spec.domains, 8), bool),
         state=rng.normal(0, 0.1, (*shape[:2], 3)),
     )

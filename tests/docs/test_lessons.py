@@ -36,6 +36,14 @@ def test_the_readme(no_report, tmp_path):
 
 
 @pytest.mark.long
+def test_your_own_robot_arm(no_report):
+    brief = {"runtime": "inline", "budget.updates": 2, "budget.warmup_steps": 100}
+    brief |= {"actors.simulations": 2, "evaluation.episodes": 1, "task.episode_steps": 5}
+    variables = follow("docs/tutorials/own-arm.md", lambda words: brief if "train" in words else {})
+    assert variables["data"].time == pytest.approx(12)
+
+
+@pytest.mark.long
 def test_a_first_maze(no_report, tmp_path):
     assert follow("docs/tutorials/first-maze.md", small)["done"]
     assert (tmp_path / "far.gif").read_bytes().startswith(b"GIF")
