@@ -18,5 +18,6 @@ task:
   action_repeat: 8
 budget:
   updates: 3000
+  steps_per_update: 32
 evaluation:
   episodes: 50

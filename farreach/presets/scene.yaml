@@ -24,8 +24,8 @@ agent:
 by_method:
   cqm:
     task: {observation: state}
-    budget: {updates: 6000, steps_per_update: 32, warmup_steps: 12800}
-    replay: {capacity: 500000}
+    budget: {updates: 6000, steps_per_update: 96, warmup_steps: 12800}
+    replay: {capacity: 600000}
   sac:
     task: {observation: state}
     budget: {updates: 4000, steps_per_update: 8, warmup_steps: 6400}

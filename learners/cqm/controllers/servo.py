@@ -17,6 +17,7 @@ from farreach.core.task import Array, TaskSpec
 from farreach.learners.arms.homing import coasting
 from farreach.learners.arms.inverse import refined
 from farreach.learners.arms.models import Hazard, Kinematics
+from farreach.learners.base.agent import tensor
 from farreach.learners.base.group import Group
 from farreach.learners.base.method import Batches, Context
 from farreach.learners.base.noise import correlated_noise
@@ -33,14 +34,16 @@ _LEVER = 0.3  # m: a turn of the goal's axis counts as the move of a point this 
 _LONGEST = 0.15  # of the travel, in one round of the search for a pose
 _GAIN = 0.8  # of the way that is left, in the time that the servos lag
 _MISS_COST, _HAZARD_COST, _SEED_TRAVEL = 100.0, 10.0, 0.1
-_CEILING, _APPROACH = -3.0, 0.15  # log odds, and the share of the room below them used in a step
+_CEILING, _APPROACH = -2.0, 0.15  # log odds, and the share of the room below them used in a step
 _NUDGE = 0.1  # strides
 _ARRIVED = 3.0  # strides from a pose that is explored, at which the next is drawn
+_WAYPOINTS = 4
 _MOVE = 3.0  # steps
 _PAIR_DISCOUNT = 0.85
 _SEARCHED = 32  # batches, in which an update looks for contacts
 _DEPTH = 0.04  # of the travel: how far beyond a contact the arm is taken to be blocked too
-_MARGIN = 0.025  # likewise to every side, or the few contacts would be learned by heart
+_MARGIN = 0.015  # likewise to every side, or the few contacts would be learned by heart
+_CAUTION = 5.0  # the further weight of a contact, since they are few
 _MEMORY = 0.02  # the share of a batch in running means
 _FIELDS: tuple[Field, ...] = (
     *("observation", "action", "next_observation", "terminated"),
@@ -126,26 +129,32 @@ class Servo(GoalSpaceController):
         """From one random pose to the next, whatever the goal, to meet every contact."""
         shape, correlation = (len(goals), self.spec.action_size), self.config.noise_correlation
         noise = correlated_noise(shape, 0.5 if correlation is None else correlation, rng)
-        low, high = self.limits.numpy()
-
-        def drawn() -> Array:
-            """More often near the ends of the travel, which the ways between poses seldom pass."""
-            poses: Array = low + (high - low) * rng.beta(0.5, 0.5, shape)
-            return poses
-
-        aims = goals.numpy() if self.posed else drawn()
+        aims = goals.numpy() if self.posed else np.full(shape, np.nan)
 
         def roam(observations: Array) -> Array:
-            left: Array = aims - self.pose(torch.tensor(observations)).numpy()
+            here = self.pose(torch.tensor(observations)).numpy()
             if self.posed:  # a new encoder's latents say little
-                actions: Array = 0.25 * left.clip(-1, 1) + 0.8 * next(noise)
+                actions: Array = 0.25 * (aims - here).clip(-1, 1) + 0.8 * next(noise)
             else:
-                farthest = np.abs(left).max(axis=1, keepdims=True)
-                aims[:] = np.where(farthest < _ARRIVED, drawn(), aims)
-                actions = left / farthest.clip(min=1) + 0.2 * next(noise)
+                if (done := ~(np.abs(aims - here).max(axis=1) > _ARRIVED)).any():
+                    aims[done] = self._waypoints(here[done], rng)
+                farthest = np.abs(aims - here).max(axis=1, keepdims=True).clip(min=1)
+                actions = (aims - here) / farthest + 0.2 * next(noise)
             return actions.clip(-1, 1).astype(np.float32)
 
         return roam
+
+    def _waypoints(self, starts: Array, rng: np.random.Generator) -> Array:
+        """Of a few, those whose ways are most in doubt: neither known to be clear nor blocked."""
+        low, high = self.limits.numpy()
+        # More often near the ends of the travel, which the ways between poses seldom pass.
+        poses: Array = low + (high - low) * rng.beta(0.5, 0.5, (len(starts), _WAYPOINTS, len(low)))
+        if self.hazard is None:
+            return poses[:, 0]
+        ways = tensor(poses - starts[:, None])
+        odds = self.odds(tensor(starts)[:, None, None] + self.shares[:, None] * ways[:, :, None])
+        chosen: Array = poses[range(len(starts)), odds.amax(dim=2).abs().argmin(dim=1).numpy()]
+        return chosen
 
     def _fulfilling(self, states: Tensor, resting: Tensor, goals: Tensor) -> tuple[Tensor, Tensor]:
         """Poses as (batch, choice, joint), and by how many full steps each misses the goal."""
@@ -255,7 +264,9 @@ class ServoTrainer(ControllerTrainer):
         depths = (controller.limits[1] - controller.limits[0]) * around
         blocked = controller.pose(steps["next_observation"][rows]) + depths
         labels = torch.cat([torch.zeros_like(free[:, 0]), touched[rows]])
-        return binary_cross_entropy_with_logits(controller.odds(torch.cat([free, blocked])), labels)
+        return binary_cross_entropy_with_logits(
+            controller.odds(torch.cat([free, blocked])), labels, 1 + _CAUTION * labels
+        )
 
     def _remember(self, steps: Mapping[str, Tensor], count: int, share: float) -> None:
         (controller,), group, seen = self._controller, self._context.group, steps["observation"]
