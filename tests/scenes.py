@@ -5,7 +5,8 @@ import numpy as np
 from farreach.actors.evaluation import idle, play
 from farreach.config.load import load_experiment
 
-PLANAR_ARM = """<mujoco><compiler angle="radian"/><option integrator="implicitfast" timestep=".005"/>
+PLANAR_ARM = """<mujoco><compiler angle="radian"/>
+  <option integrator="implicitfast" timestep=".005"/>
   <default>
     <joint axis="0 1 0" range="-2 2" armature=".05" damping=".5"/><geom type="capsule" size=".025"/>
     <position kp="300" kv="30" inheritrange="1"/>

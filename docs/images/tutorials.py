@@ -1,9 +1,10 @@
 """Draws the tutorials' pictures, from the runs that the tutorials make.
 
-python docs/images/tutorials.py runs/first runs/seeds
+python docs/images/tutorials.py runs/first runs/seeds runs/arm
 """
 
 import argparse
+import base64
 import io
 import tempfile
 from pathlib import Path
@@ -39,6 +40,7 @@ def draw(page: Page, name: str, *beginnings: str) -> None:
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("first", type=farreach.Run)
 parser.add_argument("seeds", type=Path)
+parser.add_argument("arm", type=farreach.Run)
 arguments = parser.parse_args()
 run = arguments.first
 
@@ -53,3 +55,11 @@ with tempfile.TemporaryDirectory() as folder:
     frames = [at.convert("RGB") for at in ImageSequence.Iterator(Image.open(f"{folder}/far.gif"))]
 short = frames[::3]  # three times as fast, and so a third of the size
 short[0].save(HERE / "far-goals.gif", save_all=True, append_images=short[1:], duration=60, loop=0)
+
+run = arguments.arm
+weights = finished.weights(run).learner.policy_weights
+report = report_page(run, Stored(run).experiment(), weights, run.evaluation, True, None)
+draw(report, "own-arm-error.png", "Error (cm) through time")
+film = base64.b64decode(report.chapters["Behaviour"][0].panels[0].image.partition(",")[2])
+first, *rest = (at.convert("RGB") for at in ImageSequence.Iterator(Image.open(io.BytesIO(film))))
+first.save(HERE / "own-arm.gif", save_all=True, append_images=rest, duration=120, loop=0)

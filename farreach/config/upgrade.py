@@ -95,6 +95,8 @@ def upgraded_agent(
             lacked["low_level_learning_rate"] = 2e-3 if method == "cqm" else 1e-3
         if method == "pa-cqm" and agent.get("noise_correlation") == 0.95:
             agent["noise_correlation"] = None
+        if "keypoints" in agent:
+            lacked["encoder"] = "keypoints"
         agent = lacked | agent
     if spec and method in METHODS:
         built_in = METHODS[method].load()

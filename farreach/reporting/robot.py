@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 _EPISODES = 16
 _LONGER = 3  # times the time limit
-_FILMED, _FRAMES = 3, 16  # episodes, and of each
+_FILMED, _FRAMES = 3, 20  # episodes, and of each
 
 
 def robot_sections(evaluator: Evaluator) -> list[Section]:

@@ -132,15 +132,16 @@ class PACQM(Method[PACQMConfig]):
 
     @classmethod
     def derived_keys(cls, config: PACQMConfig, facts: TaskFacts) -> dict[str, Any]:
-        derived: dict[str, Any] = {}
+        derived: dict[str, Any] = {"encoder": "keypoints"}
         usual, spec = PACQMConfig(), facts.spec
         shaped = any(getattr(config, key) != getattr(usual, key) for key in _OF_KEYPOINTS)
-        if config.encoder == "pose" or (spec.servos and not shaped and config.quasimetric):
+        suited = spec.servos and config.quasimetric and not shaped
+        if config.encoder == "pose" or (config.encoder == "auto" and suited):
             derived = _FOR_POSES | {"latent_size": spec.action_size}
             config = replace(config, encoder="pose")
         elif spec.pose_size:
             size = max(spec.pose_size, spec.action_size)
-            derived = _FOR_HINGES | {"latent_size": size, "keypoints": size}
+            derived |= _FOR_HINGES | {"latent_size": size, "keypoints": size}
         if config.quasimetric:
             seen = _facts_on_latents(config, facts)
             derived |= cls.OnLatents.derived_keys(config, seen)

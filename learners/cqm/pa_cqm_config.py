@@ -15,8 +15,9 @@ class PACQMConfig(CQMConfig):
         True, "Off: no aligned episodes, so the encoder sees one view of each."
     )
     quasimetric: bool = option(True, "Off: `sac` acts on the latents, in place of `cqm`.")
-    encoder: Literal["keypoints", "pose"] = option(
-        "keypoints", "`pose` reads an arm's joints off the picture, and is the default for one."
+    encoder: Literal["auto", "keypoints", "pose"] = option(
+        "auto",
+        "`auto` takes `pose` for an arm, whose joints that reads, and otherwise `keypoints`.",
     )
     latent_size: int = option(
         2,

@@ -12,6 +12,7 @@ from farreach.envs.arm.env import ArmEnv
 from farreach.envs.maze.map_picture import AGENT, GOAL
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*infinity")
+SCENE = {"mjcf": "gymnasium/reacher.xml", "goal_body": "fingertip"}
 
 
 def modes():
@@ -20,6 +21,7 @@ def modes():
             arm = issubclass(gymnasium.envs.registration.load_env_creator(spec.entry_point), ArmEnv)
             for mode in ("pixels", "state") if arm else (None,):
                 kwargs = {"observation": mode} if mode else {}
+                kwargs |= SCENE if spec.name == "Scene" else {}
                 yield pytest.param(name, kwargs, id=f"{spec.name} {mode or ''}".strip())
 
 

@@ -50,7 +50,7 @@ def outcome(method, config, spec, folder):
     policy, rng = learner.method.policy, np.random.default_rng(0)
     seen = rng.normal(size=(3, 16, *spec.observation_shape))
     seen = (128 + 40 * seen).astype("u1") if spec.pixels else seen
-    goals = seen[0, :, :2] if spec.goal_shape else seen[0]
+    goals = seen[0, :, : spec.goal_shape[0]] if spec.goal_shape else seen[0]
     exploring = policy.towards(goals, rng)
     actions = [policy.towards(goals)(seen[1]), exploring(seen[1]), exploring(seen[2])]
     arrays = [*learner.state().tensors.values(), *actions]
@@ -168,7 +168,11 @@ def test_a_scenes_latent_has_room_for_its_joints_unless_its_size_is_given(
         f"{'</body>' * hinges}</worldbody><actuator>{servos}</actuator></mujoco>"
     )
     keys = keys | {"method": method, "task.mjcf": str(tmp_path / "arm.xml")}
-    assert settled("scene", keys | {"task.goal_site": "tip"}).latent_size == size
+    keys |= {"task.goal_site": "tip"}
+    assert settled("scene", keys | {"task.arm": False}).latent_size == size
+    if method == "pa-cqm" and size == 2 * hinges:
+        assert settled("scene", keys).latent_size == hinges
+        assert settled("scene", keys | {"agent.encoder": "keypoints"}).latent_size == size
 
 
 @pytest.mark.parametrize("method", ["cqm", "sac", "crl"])

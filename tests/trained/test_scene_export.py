@@ -17,7 +17,8 @@ from tests.agents import shaken
 from tests.scenes import PLANAR_ARM, between, pairs_of, scene_task
 
 EXAMPLE = Path(__file__).parents[2] / "examples/drive_scene.py"
-EVERY_JOINT = """<mujoco><option gravity="0 0 0"/><default><geom size=".03" contype="0"/></default><worldbody>
+EVERY_JOINT = """<mujoco><option gravity="0 0 0"/>
+  <default><geom size=".03" contype="0"/></default><worldbody>
   <body mocap="true" pos=".1 .2 .3" euler="10 20 30"><site name="handle" pos=".1 0 .2"/></body>
   <body pos="0 1 0"><freejoint/><geom/>
     <body pos=".2 0 0" euler="0 40 0"><joint type="ball" pos="0 .1 0"/><geom/>

@@ -62,7 +62,7 @@ class Arm:
             SceneConfig.REPEAT if chosen else max(1, round(usual / model.opt.timestep))
         )
         self.period = self.action_repeat * model.opt.timestep
-        self.settling = settling / self.period
+        self.settling: float = settling / self.period
         top = config.max_speed or np.where(self.hinges, HINGE_SPEED, SLIDE_SPEED)
         speeds = np.array([limit.speed or np.nan for limit in own])
         self.speeds: Array = np.where(np.isnan(speeds), np.inf if chosen else top, speeds)

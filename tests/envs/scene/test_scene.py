@@ -94,7 +94,7 @@ def test_the_archive_changes_with_a_mesh_and_not_with_its_place(folder, tmp_path
 
 
 def test_each_kind_of_geom_is_drawn_where_rays_find_it_in_its_own_colours(folder):
-    task = experiment(folder, picture_size=96).build_task()
+    task = experiment(folder, arm=False, picture_size=96).build_task()
     picture = started(task, 1)[2].observation[0].astype(int)
     model = mujoco.MjModel.from_xml_path(str(folder / "robot/scene.xml"))
     data, hit, struck = mujoco.MjData(model), np.zeros(1, np.int32), np.zeros((96, 96), int)
@@ -131,7 +131,7 @@ def test_a_fine_mesh_is_thinned_and_keeps_its_outline(folder):
 
 
 def test_domains_repaint_the_named_geoms_and_leave_the_rest_and_the_physics(folder):
-    task = experiment(folder).build_task()
+    task = experiment(folder, arm=False).build_task()
     (_, first, _), (_, second, _) = started(task, domain=0), started(task, domain=1)
     one, other = first.step(np.full((4, 2), 0.1)), second.step(np.full((4, 2), 0.1))
     assert np.array_equal(one.state, other.state)

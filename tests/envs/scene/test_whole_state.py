@@ -115,7 +115,7 @@ def test_an_unnamed_free_joint_answers_to_its_body_and_its_number(arm):
 def test_a_scene_with_ipc_contact_is_played_and_repeats(arm):
     cloth = """<flexcomp name="cloth" dim="2" count="2 2 1" spacing=".1 .1 .1" pos="0 1 0">
       <contact ipc="true"/><edge equality="true"/></flexcomp>"""
-    task = arm(bodies=cloth, option='<option integrator="discrete"/>')
+    task = arm(bodies=cloth, option='<option integrator="discrete"/>', arm=False)
     simulation, pairs = task.simulate(2), pairs_of(task, 2)
     ends = []
     for _ in range(2):
