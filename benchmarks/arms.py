@@ -31,6 +31,7 @@ UR5E = {"goal_site": "attachment_site", "success_radius": 0.03}
 DOWN = {"goal_orientation": "z", "goal_direction": [0, 0, -1], "success_radius": 0.02}
 VARIED = {"delay": [0, 0.12], "mass": [0.65, 1.35], "gain": [0.9, 1.1], "noise": [0, 0.0005]}
 CAMERA = {"camera_position": [0.9, 1.6, 1.2], "camera_target": [-0.1, 0.3, 0.35], "camera_fov": 42}
+LONGER = {"budget.updates": 8000, "budget.steps_per_update": 4}  # from pictures
 OFF = {"/off": ["--delay", "0.1", "--mass", "0.3"]}
 # The method, the task's keys, and the driver's flags for each row.
 RUNS = {
@@ -48,6 +49,7 @@ def measure(name: str, out: Path) -> dict[str, dict[str, float]]:
     package, path = ROBOTS[name.partition("-")[0]]
     scene, before = str(files(package) / path), time.process_time()
     keys = {"method": method, "runtime": "inline", "learners.device": "cpu"}
+    keys |= {} if drives else LONGER
     result = farreach.train("scene", keys | {"task": task | {"mjcf": scene}}, out=out).evaluation
     found = {name: {"cpu_minutes": (time.process_time() - before) / 60}}
     if not drives:

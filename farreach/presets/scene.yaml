@@ -28,4 +28,5 @@ by_method:
     replay: {capacity: 600000}
   sac:
     task: {observation: state}
-    budget: {updates: 4000, steps_per_update: 8, warmup_steps: 6400}
+    budget: {updates: 12000, steps_per_update: 12, warmup_steps: 6400}
+    replay: {capacity: 200000}

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from farreach.core.interface.servos import Servos
 
-_LURE = 1.0  # full steps of the goal's point; a policy is unsure of the way to anything nearer
+GAIN = 0.8  # of the way that is left, in the time that the servos lag
+_LURE = 3.0  # full steps of the goal's point; a policy is unsure of the way to anything nearer
 _BRAKING = 0.5  # of the way that the point would go at full speed while the servos settle
 
 
@@ -27,3 +28,13 @@ def coasting(servos: Servos, observations: Tensor) -> Tensor:
         for at, by in zip(servos.speeds, servos.strides, strict=True)
     ]
     return torch.stack(speeds, dim=1)
+
+
+def paced(ways: Tensor, lag: Tensor | float) -> Tensor:
+    """Actions along these ways, in strides, slow enough at their ends for servos with this lag."""
+    return no_faster(ways * GAIN / (1 + lag))
+
+
+def no_faster(actions: Tensor) -> Tensor:
+    """Within [−1, 1], and the same way."""
+    return actions / actions.abs().amax(dim=1, keepdim=True).clamp(min=1)

@@ -10,7 +10,7 @@ from farreach.learners.networks.layers import centred, network
 _GRID = 5  # cells a side, at most, after the last convolution
 _CHANNELS, _HIDDEN = 32, (192, 128)
 _CHUNK = 256  # pictures at a time
-_GRAINS = (3, 7, 16)  # cells a side, of the layers of a random texture
+_GRAINS = (3, 8, 24)  # cells a side, of the layers of a random texture
 _DIFFERENT = 0.1  # summed over colours: a pixel that domains show this unlike is all scenery
 
 
@@ -55,5 +55,5 @@ def _retextured(shown: Tensor, views: Tensor, rng: torch.Generator) -> Tensor:
 
     layers = [interpolate(drawn(1, at, at), size, mode="bilinear") for at in _GRAINS]
     waves = (torch.stack(layers, dim=-1).flatten(1, 3) @ drawn(3, 3)).mul_(1.5).sin_()
-    texture = (0.2 * drawn(1, 3)).baddbmm(waves, 0.1 * drawn(3, 3)).clamp_(-0.5, 0.5)
+    texture = (0.2 * drawn(1, 3)).baddbmm(waves, 0.2 * drawn(1, 1) * drawn(3, 3)).clamp_(-0.5, 0.5)
     return shown.lerp(texture.view(rows, 1, *size, 3), (unlike / _DIFFERENT).clamp_(max=1))

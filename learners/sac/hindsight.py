@@ -15,6 +15,7 @@ from farreach.core.options import option
 from farreach.core.task import Array, TaskSpec
 from farreach.learners.arms.homing import coasting
 from farreach.learners.base.method import Batches, Context, Method, Phase, TaskFacts
+from farreach.learners.base.optimiser import Optimiser
 from farreach.learners.networks.inputs import (
     Inputs,
     InputsConfig,
@@ -29,8 +30,11 @@ from farreach.learners.sac.agent import (
     mix_goals,
     punished,
 )
+from farreach.learners.sac.arm import ArmAgent
 from farreach.learners.sac.discrete import ChoiceAgent, ChoiceTrainer
 from farreach.learners.sac.trainer import SoftTrainer
+
+_KINEMATICS_RATE = 3e-3
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,7 @@ class WaveAgent(SoftAgent):
 
 class SAC(Method[SACConfig]):
     Config = SACConfig
-    policy: StateAgent | WaveAgent | ChoiceAgent
+    policy: StateAgent | WaveAgent | ChoiceAgent | ArmAgent
     trainer: SoftTrainer | ChoiceTrainer
     goal_units: Tensor  # of the environment, in which `goal_radius` is
 
@@ -121,18 +125,21 @@ class SAC(Method[SACConfig]):
             self.trainer = ChoiceTrainer(self.policy, config, context)
         else:
             self.trainer = SoftTrainer(self.policy, config, context)
+        if isinstance(self.policy, ArmAgent):
+            trained = self.policy.kinematics.parameters()
+            self.optimiser = Optimiser(trained, _KINEMATICS_RATE, context.group, context.updates)
 
     @classmethod
     def build_policy(
         cls, config: SACConfig, spec: TaskSpec
-    ) -> StateAgent | WaveAgent | ChoiceAgent:
+    ) -> StateAgent | WaveAgent | ChoiceAgent | ArmAgent:
         if spec.pixels:
             raise InputError("sac learns from states. For pictures, use pa-sf or skew-fit.")
         if spec.discrete:
             return ChoiceAgent(config.hidden, config.choice_temperature, spec, Inputs(config, spec))
         if config.waves:
             return WaveAgent(config, spec, Inputs(config, spec))
-        return StateAgent(config, spec)
+        return (ArmAgent if spec.servos and spec.servos.joints else StateAgent)(config, spec)
 
     @classmethod
     def derived_keys(cls, config: SACConfig, facts: TaskFacts) -> dict[str, Any]:
@@ -171,7 +178,7 @@ class SAC(Method[SACConfig]):
 
     def _calibrate(self, batches: Batches) -> dict[str, Tensor]:
         policy, group = self.policy, self.context.group
-        if isinstance(policy, StateAgent):
+        if isinstance(policy, StateAgent | ArmAgent):
             sample = {name: group.gather(rows) for name, rows in batches["sample"].items()}
             goals = torch.cat([sample["achieved"], sample["desired"]])
             policy.calibrate(sample["observation"], goals)
@@ -188,7 +195,7 @@ class SAC(Method[SACConfig]):
         if self.config.reward == "sparse":
             reached = ((achieved - goals) * self.goal_units).norm(dim=1) <= self.config.goal_radius
             rewards, terminated = reached.float() - 1, terminated | reached
-        elif isinstance(policy, StateAgent):
+        elif isinstance(policy, StateAgent | ArmAgent):
             rewards = -(policy.encode_goal(achieved) - policy.encode_goal(goals)).norm(dim=1)
         else:
             rewards = -(achieved - goals).norm(dim=1) / policy.inputs.features.spread.mean()
@@ -197,7 +204,11 @@ class SAC(Method[SACConfig]):
             rewards = rewards - self.config.jerk_cost * jerks.square().mean(dim=1)
         if self.spec.fails:
             rewards = punished(rewards, steps["terminated"], self.context.group)
-        return self.trainer.update(
+        own_losses = {}
+        if isinstance(policy, ArmAgent):
+            self.optimiser.minimise(missed := policy.kinematics.loss(steps["observation"]))
+            own_losses["kinematics"] = missed.detach()
+        return own_losses | self.trainer.update(
             Transitions(
                 codes=policy.encode(steps["observation"]),
                 actions=steps["action"],

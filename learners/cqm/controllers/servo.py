@@ -14,8 +14,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, normalize, sof
 from farreach.core.batches import Field, Request
 from farreach.core.policy import Behaviour
 from farreach.core.task import Array, TaskSpec
-from farreach.learners.arms.homing import coasting
-from farreach.learners.arms.inverse import refined
+from farreach.learners.arms.homing import GAIN, coasting, no_faster, paced
 from farreach.learners.arms.models import Hazard, Kinematics
 from farreach.learners.base.agent import tensor
 from farreach.learners.base.group import Group
@@ -30,9 +29,6 @@ from farreach.learners.networks.features import FourierFeatures
 _KEPT, _FRESH = 2048, 8  # poses of replay, and how many of them an update replaces
 _SEEDS = 16
 _SAMPLES = 12  # along a path
-_LEVER = 0.3  # m: a turn of the goal's axis counts as the move of a point this far along it
-_LONGEST = 0.15  # of the travel, in one round of the search for a pose
-_GAIN = 0.8  # of the way that is left, in the time that the servos lag
 _MISS_COST, _HAZARD_COST, _SEED_TRAVEL = 100.0, 10.0, 0.1
 _CEILING, _APPROACH = -2.0, 0.15  # log odds, and the share of the room below them used in a step
 _NUDGE = 0.1  # strides
@@ -59,7 +55,6 @@ class Servo(GoalSpaceController):
     targets: Tensor
     strides: Tensor
     limits: Tensor
-    weights: Tensor  # of a goal's coordinates, which make it count in full steps
     shares: Tensor  # of a path, at which its hazard is taken
     poses: Tensor  # that the arm has had, with the goals that they fulfil in `ends`
     ends: Tensor
@@ -72,9 +67,8 @@ class Servo(GoalSpaceController):
         self.servos = servos = spec.servos
         self.posed, size = spec.goal_shape is None, spec.action_size
         strides = torch.tensor(servos.strides)
-        weights = torch.where(torch.arange(self.size) < 3, 1, _LEVER) / servos.sweep
         limits = torch.tensor([servos.low, servos.high]) / strides
-        for name, value in {"strides": strides, "limits": limits, "weights": weights}.items():
+        for name, value in {"strides": strides, "limits": limits}.items():
             self.register_buffer(name, value, persistent=False)
         for name in ("joints", "targets"):
             self.register_buffer(name, torch.tensor(getattr(servos, name)), persistent=False)
@@ -114,14 +108,14 @@ class Servo(GoalSpaceController):
         here = self.pose(states)
         if self.posed:
             left = goals - here
-            return _no_faster(_GAIN * left.sign() * (left.abs() - self.blur).relu())
+            return no_faster(GAIN * left.sign() * (left.abs() - self.blur).relu())
         motion = coasting(self.servos, states)
         resting = here + self.lag * motion
         ends, misses = self._fulfilling(states, resting, goals)
         ways = ends - resting[:, None]
         costs = ways.norm(dim=2) + _MISS_COST * misses + _HAZARD_COST * self._hazards(resting, ways)
         way = ways.gather(1, costs.argmin(dim=1)[:, None, None].expand_as(ways[:, :1]))[:, 0]
-        wanted, jerk = _no_faster(way * _GAIN / (1 + self.lag.amax(dim=0))), self.config.jerk_cost
+        wanted, jerk = paced(way, self.lag.amax(dim=0)), self.config.jerk_cost
         wanted = self._skirting(resting, resting + way, wanted)
         return ((wanted + jerk * motion) / (1 + jerk)).clamp(-1, 1)
 
@@ -160,20 +154,10 @@ class Servo(GoalSpaceController):
         """Poses as (batch, choice, joint), and by how many full steps each misses the goal."""
         kinematics = self.kinematics
         assert kinematics is not None
-        # The model's error where the arm is now would be left over at the goal.
-        aims = goals + kinematics(states[:, self.joints]) - states[:, : self.size]
-        apart = _distances(goals * self.weights, self.ends * self.weights)
+        apart = _distances(goals * kinematics.weights, self.ends * kinematics.weights)
         apart = apart + _SEED_TRAVEL * _distances(resting, self.poses)
         seeds = self.poses[apart.topk(_SEEDS, dim=1, largest=False).indices]
-
-        def miss(poses: Tensor) -> Tensor:
-            missed: Tensor = (kinematics(poses * self.strides) - aims[:, None, None]) * self.weights
-            return missed
-
-        longest = _LONGEST * (self.limits[1] - self.limits[0])
-        near = resting[:, None]
-        ends = refined(miss, torch.cat([near, seeds], dim=1), near, self.limits, longest)
-        return ends, miss(ends[:, :, None])[:, :, 0].norm(dim=2)
+        return kinematics.fulfilling(states, goals, torch.cat([resting[:, None], seeds], dim=1))
 
     def _skirting(self, here: Tensor, end: Tensor, actions: Tensor) -> Tensor:
         """The nearest actions under which the hazard rises ever more slowly towards a ceiling."""
@@ -186,7 +170,7 @@ class Servo(GoalSpaceController):
         now, slopes = odds[:, :1], (odds[:, 1:-1] - odds[:, :1]) / _NUDGE
         room = _APPROACH * ((odds[:, -1:] + 0.5).clamp(min=_CEILING) - now)
         excess = ((slopes * actions).sum(dim=1, keepdim=True) - room).relu()
-        return _no_faster(
+        return no_faster(
             actions - excess * slopes / (slopes.square().sum(dim=1, keepdim=True) + 1e-3)
         )
 
@@ -199,11 +183,6 @@ class Servo(GoalSpaceController):
         )
         hazards: Tensor = along.mean(dim=2) * ways.norm(dim=2)
         return hazards
-
-
-def _no_faster(actions: Tensor) -> Tensor:
-    """Within [−1, 1], and the same way."""
-    return actions / actions.abs().amax(dim=1, keepdim=True).clamp(min=1)
 
 
 def _distances(rows: Tensor, others: Tensor) -> Tensor:
@@ -239,10 +218,7 @@ class ServoTrainer(ControllerTrainer):
         (controller,), steps, own = self._controller, batches["steps"], {}
         poses = controller.pose(steps["observation"])
         if controller.kinematics:
-            misses = (
-                controller.kinematics(poses * controller.strides) - steps["achieved"]
-            ) * controller.weights
-            own["kinematics"] = misses.norm(dim=1).mean()
+            own["kinematics"] = controller.kinematics.loss(steps["observation"])
         if controller.hazard:
             own["hazard"] = self._hazard_loss(poses, batches["contacts"])
         if self.optimiser:
