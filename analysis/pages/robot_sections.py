@@ -68,7 +68,7 @@ def motion_sections(motion: Motion) -> list[Section]:
         Section(
             "Error through time",
             f"{count} episodes of the evaluation, left to run on after their time limit, which is "
-            f"the dotted line. {contacts}",
+            f"the dotted line. The axis ends at a hundredth of the tolerance. {contacts}",
             panels,
         ),
         Section(

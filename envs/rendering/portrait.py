@@ -11,6 +11,7 @@ from farreach.core.task import Array
 from farreach.envs.rendering import context
 
 GREEN = (0.1, 0.75, 0.35, 0.6)
+_SKY = (205, 214, 224)  # where a scene has none, since a dark robot would be lost on black
 _SPARE_GEOMS = 1000  # for sites, tendons and marks
 
 
@@ -54,12 +55,15 @@ class Portrait:
             )
             scene.ngeom += 1
         picture, frame = np.empty((side, side, 3), np.uint8), mujoco.MjrRect(0, 0, side, side)
+        depth = np.empty((side, side), np.float32)
         with context.current() as gl:
             gl.glPushAttrib(gl.GL_ALL_ATTRIB_BITS)  # policies' pictures are drawn in this context
             mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._canvas)
             mujoco.mjr_render(frame, scene, self._canvas)
-            mujoco.mjr_readPixels(picture, None, frame, self._canvas)
+            mujoco.mjr_readPixels(picture, depth, frame, self._canvas)
             gl.glPopAttrib()
+        if int(mujoco.mjtTexture.mjTEXTURE_SKYBOX) not in model.tex_type:
+            picture[depth == 1] = _SKY
         return picture[::-1].copy()
 
     def close(self) -> None:
