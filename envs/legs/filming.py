@@ -5,12 +5,11 @@ import numpy as np
 
 from farreach.core.task import Array
 from farreach.envs.legs.robot import Robot
-from farreach.envs.rendering import context
+from farreach.envs.rendering.portrait import Mark, Portrait
 
 _THICKNESS = 0.07  # of the hips' height
 _SIDE = 320  # pixels
 _DISTANCE = 5.5  # of the camera, in heights of the hips
-_GOAL = np.array([0.1, 0.7, 0.3, 0.6], np.float32)
 
 
 def stick_figure(robot: Robot, poses: Array) -> tuple[Array, Array]:
@@ -42,35 +41,15 @@ class Follower:
     """A camera that keeps beside the robot."""
 
     def __init__(self, model: mujoco.MjModel, robot: Robot, goal_radius: float) -> None:
-        self._model, self._robot, self._goal_radius = model, robot, goal_radius
-        model.vis.global_.offwidth = model.vis.global_.offheight = _SIDE
-        model.vis.headlight.ambient, model.vis.quality.offsamples = (0.4, 0.4, 0.4), 4
-        self._data, self._camera = mujoco.MjData(model), mujoco.MjvCamera()
-        self._scene = mujoco.MjvScene(model, model.ngeom + 1000)
-        for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
-            self._scene.flags[flag] = False  # each would draw the meshes again
-        self._camera.distance = _DISTANCE * robot.stance.height
-        self._camera.azimuth, self._camera.elevation = 55, -28
+        self._portrait, self._stance = Portrait(model, _SIDE), robot.stance
+        self._disc = goal_radius, 0.005, 0.0
+        camera = self._portrait.camera
+        camera.distance, camera.azimuth, camera.elevation = _DISTANCE * robot.stance.height, 55, -28
 
     def picture(self, qpos: Array, goal: Array) -> Array:
-        model, data, scene, stance = self._model, self._data, self._scene, self._robot.stance
-        data.qpos = qpos
-        mujoco.mj_fwdPosition(model, data)
-        floor = stance.soles[:, 2].min()
-        self._camera.lookat = *qpos[stance.anatomy.base_pose[:2]], floor + 0.7 * stance.height
-        everything = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(
-            model, data, mujoco.MjvOption(), None, self._camera, everything, scene
+        portrait, stance = self._portrait, self._stance
+        portrait.data.qpos, floor = qpos, stance.soles[:, 2].min()
+        portrait.camera.lookat = *qpos[stance.anatomy.base_pose[:2]], floor + 0.7 * stance.height
+        return portrait.draw(
+            [Mark(mujoco.mjtGeom.mjGEOM_CYLINDER, self._disc, np.array([*goal, floor]))]
         )
-        size, centre = np.array([self._goal_radius, 0.005, 0]), np.array([*goal, floor])
-        disc = mujoco.mjtGeom.mjGEOM_CYLINDER
-        mujoco.mjv_initGeom(scene.geoms[scene.ngeom], disc, size, centre, np.eye(3).ravel(), _GOAL)
-        scene.ngeom += 1
-        picture, frame = np.empty((_SIDE, _SIDE, 3), np.uint8), mujoco.MjrRect(0, 0, _SIDE, _SIDE)
-        with context.current():
-            canvas = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-            mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, canvas)
-            mujoco.mjr_render(frame, scene, canvas)
-            mujoco.mjr_readPixels(picture, None, frame, canvas)
-            canvas.free()
-        return picture[::-1]

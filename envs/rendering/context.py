@@ -1,4 +1,4 @@
-"""Finds a way to draw without a display, and keeps the process's one OpenGL context."""
+"""Finds a way to draw without a display, and keeps the process's OpenGL contexts."""
 
 import atexit
 import ctypes
@@ -16,7 +16,7 @@ from typing import Any
 from farreach.core.errors import InputError
 
 _CHOOSER = "mujoco.rendering.classic.gl_context"  # reads MUJOCO_GL once, as it is imported
-_LOCK = threading.Lock()  # a context is current in one thread at a time
+_LOCK = threading.RLock()  # a context is current in one thread at a time
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,20 @@ def current() -> Iterator[Any]:
         context = _open()
         with context.handle.as_current():
             yield context.gl
+
+
+@contextmanager
+def apart() -> Iterator[None]:
+    """Like `current`, for MuJoCo's renderer, whose settings would spoil the policies' pictures."""
+    with _LOCK, _second().as_current():
+        yield
+
+
+@cache
+def _second() -> Any:
+    handle = type(_open().handle)(1, 1)
+    atexit.register(_free, handle)
+    return handle
 
 
 def backend() -> str:

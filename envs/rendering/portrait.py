@@ -1,6 +1,7 @@
 """Large pictures of one simulation by MuJoCo's own renderer, for people to look at."""
 
 import copy
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -27,7 +28,7 @@ class Mark:
 
 
 class Portrait:
-    """Put `data` in a pose and aim `camera`, and then `draw`. It must be closed."""
+    """Put `data` in a pose and aim `camera`, and then `draw`."""
 
     def __init__(self, model: mujoco.MjModel, side: int) -> None:
         self._model = model = copy.copy(model)
@@ -38,8 +39,9 @@ class Portrait:
         self._scene = mujoco.MjvScene(model, model.ngeom + _SPARE_GEOMS)
         for flag in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
             self._scene.flags[flag] = False  # each would draw the meshes again
-        with context.current():
+        with context.apart():
             self._canvas = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        weakref.finalize(self, _free, self._canvas).atexit = False
 
     def draw(self, marks: Sequence[Mark] = ()) -> Array:
         model, data, scene, side = self._model, self.data, self._scene, self._side
@@ -56,16 +58,15 @@ class Portrait:
             scene.ngeom += 1
         picture, frame = np.empty((side, side, 3), np.uint8), mujoco.MjrRect(0, 0, side, side)
         depth = np.empty((side, side), np.float32)
-        with context.current() as gl:
-            gl.glPushAttrib(gl.GL_ALL_ATTRIB_BITS)  # policies' pictures are drawn in this context
+        with context.apart():
             mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._canvas)
             mujoco.mjr_render(frame, scene, self._canvas)
             mujoco.mjr_readPixels(picture, depth, frame, self._canvas)
-            gl.glPopAttrib()
         if int(mujoco.mjtTexture.mjTEXTURE_SKYBOX) not in model.tex_type:
             picture[depth == 1] = _SKY
         return picture[::-1].copy()
 
-    def close(self) -> None:
-        with context.current():
-            self._canvas.free()
+
+def _free(canvas: mujoco.MjrContext) -> None:
+    with context.apart():
+        canvas.free()

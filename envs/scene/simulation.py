@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 import mujoco
@@ -53,7 +52,7 @@ class SceneSimulation:
     def __init__(self, rig: Rig, count: int, camera: SceneCamera | None, physics: Physics) -> None:
         self._rig, self._camera, self._physics, model = rig, camera, physics, rig.model
         self.batch = GuardedBatch(model, count, nthread=1, persistent=remembering(model))
-        self._sensed, self.on_close = self.batch, ExitStack()
+        self._sensed = self.batch
         if physics.noise[1]:  # it is put where the sensors say that the scene is
             bare = copy.copy(model)
             bare.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
@@ -110,7 +109,6 @@ class SceneSimulation:
 
     def close(self) -> None:
         """A batch is freed with its last reference."""
-        self.on_close.close()
 
     def _posed(self, pose: Array) -> Array:
         self._rig.puppet.put(pose)

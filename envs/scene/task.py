@@ -119,7 +119,6 @@ class SceneTask:
         if self.spec.pixels:
             return None
         simulation, drawing = self.simulate(1, domain), self.drawing()
-        simulation.on_close.callback(drawing.close)
         return simulation, lambda: drawing.picture(simulation.batch.state[0], simulation.goal[0])
 
     def training_pairs(self, rng: np.random.Generator, count: int) -> Pairs:

@@ -1,7 +1,6 @@
 """Watches a scene's robot through some of the evaluation's episodes, and beyond their end."""
 
 import logging
-from contextlib import closing
 
 import mujoco
 import numpy as np
@@ -81,7 +80,6 @@ def _film(task: SceneTask, states: Array, goals: Array) -> list[Section]:
     except InputError as error:  # a run by state needs no OpenGL otherwise
         logger.warning("The report has no film. %s", error)
         return []
-    with closing(drawing):
-        episodes = zip(states[::-skip][::-1].swapaxes(0, 1), goals, strict=False)
-        frames = [drawing.picture(state, goal) for episode, goal in episodes for state in episode]
+    episodes = zip(states[::-skip][::-1].swapaxes(0, 1), goals, strict=False)
+    frames = [drawing.picture(state, goal) for episode, goal in episodes for state in episode]
     return [film_section(np.stack(frames), skip * task.rig.period)]

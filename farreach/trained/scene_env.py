@@ -59,11 +59,6 @@ class SceneEnv(PictureEnv):
             return super().picture(view)
         return self._drawing.picture(self._simulation.batch.state[0], self._simulation.goal[0])
 
-    def close(self) -> None:
-        if drawing := vars(self).pop("_drawing", None):
-            drawing.close()
-        super().close()
-
     @cached_property
     def _drawing(self) -> Drawing:
         return self.task.drawing()

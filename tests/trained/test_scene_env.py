@@ -26,6 +26,16 @@ def test_it_keeps_gymnasiums_contract_and_shows_its_goal(make):
     env.close()
 
 
+@pytest.mark.slow
+def test_a_film_leaves_the_pictures_of_policies_as_they_are(make):
+    pictured = make(observation="pixels", camera_position=[0, -2, 1])
+    before = pictured.reset(seed=0)[0]["observation"]
+    filmed = make(render_mode="rgb_array")
+    filmed.reset(seed=0)
+    filmed.render()
+    assert np.array_equal(pictured.reset(seed=0)[0]["observation"], before)
+
+
 def test_an_episode_ends_by_the_clock_or_fails_by_a_contact(make):
     env = make(episode_steps=40)
     for action, ending in (([0, 0, 0], (False, True)), ([1, 0, 0], (True, False))):

@@ -22,7 +22,7 @@ class Drawing:
         self._radius = max(np.linalg.norm(points - centre, axis=1).max(), 4 * rig.senses.aim.radius)
         view = self._portrait.camera
         view.lookat, view.azimuth, view.elevation = centre, 135, -25
-        view.distance = self._radius / np.tan(np.radians(rig.model.vis.global_.fovy / 2))
+        view.distance = self._radius / np.sin(np.radians(rig.model.vis.global_.fovy / 2))
         if camera is not None:
             view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, camera
 
@@ -41,6 +41,3 @@ class Drawing:
                 Mark(mujoco.mjtGeom.mjGEOM_ARROW, shape, point, matrix, _AXIS_COLOURS[axis])
             )
         return self._portrait.draw(marks)
-
-    def close(self) -> None:
-        self._portrait.close()
