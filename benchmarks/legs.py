@@ -51,9 +51,11 @@ class Row:
 
 GO1, DOG = "unitree_go1/scene.xml", str(Path(__file__).parents[1] / "examples/dog.xml")
 SHORT, SHORTER = {"budget.updates": 8000}, {"budget.updates": 5000}  # than their presets
+# The settings of the preset `ant`, which `ant-maze` does not have.
+STEADY = {"task.speed": 1.2, "task.mirror": True, "agent.steadiness": 1, "agent.subgoal_steps": 16}
 ROWS = {
     "ant": Row("ant", seeds=3),
-    "ant-maze": Row("ant-maze", SHORT, seeds=2, straight=True),
+    "ant-maze": Row("ant-maze", STEADY | SHORT, seeds=2, straight=True),
     "umaze": Row("gym-legs", {"task.gym_id": "AntMaze_UMaze-v5"}),
     "medium": Row("gym-legs", {"task.gym_id": "AntMaze_Medium-v5"} | SHORT, gait="umaze"),
     "go1": Row("scene-legs", robot=GO1, bins=1),
