@@ -31,7 +31,7 @@ UR5E = {"goal_site": "attachment_site", "success_radius": 0.03}
 DOWN = {"goal_orientation": "z", "goal_direction": [0, 0, -1], "success_radius": 0.02}
 VARIED = {"delay": [0, 0.12], "mass": [0.65, 1.35], "gain": [0.9, 1.1], "noise": [0, 0.0005]}
 CAMERA = {"camera_position": [0.9, 1.6, 1.2], "camera_target": [-0.1, 0.3, 0.35], "camera_fov": 42}
-LONGER = {"budget.updates": 8000, "budget.steps_per_update": 4}  # from pictures
+LONGER = {"budget.updates": 16000, "budget.steps_per_update": 4}  # from pictures
 OFF = {"/off": ["--delay", "0.1", "--mass", "0.3"]}
 # The method, the task's keys, and the driver's flags for each row.
 RUNS = {
