@@ -25,6 +25,7 @@ def readme():
         ("A grid]", "horizon", "cqm", "success", 50),
         ("The Ant]", "legs", "ant", "success", 30),
         ("A Unitree Go1 in a maze]", "legs", "go1-maze", "success"),
+        ("A UR5e]", "arms", "ur5e", "within_3_cm_at_end"),
         ("Pushing a puck]", "objects", "push-far", "success", 1),
         ("Fetch's pick-and-place]", "objects", "fetch-pick-and-place", "success"),
         ("OGBench's medium", "ogbench-stitch", "pointmaze-medium-stitch", "success"),
@@ -311,3 +312,27 @@ def runs():
     yield "a success of", steps("source on the changed maze", "far_success")
     yield "the listing takes", listing("runs", "seconds"), listing("runs", "core_seconds")
     yield "marks exactly the", listing("runs", "marked_rightly")
+
+
+@page("docs/methods/arms.md")
+def arms():
+    study = Results("arms")
+    metrics = ("within_3_cm_at_100", "within_3_cm_at_end", "worst_cm_at_end")
+    metrics += ("highest_share_of_a_speed_limit", "episodes_with_contact")
+    for label, name in {
+        "| UR5e |": "ur5e",
+        "| Panda |": "panda",
+        "starting at `home` |": "panda/home",
+        "pointing down |": "ur5e-down",
+        "with varied physics |": "ur5e-varied/off",
+        "trained without |": "ur5e/off",
+        "with `sac` |": "ur5e-sac",
+    }.items():
+        trained = name.partition("/")[0] if name not in ("panda/home", "ur5e/off") else None
+        minutes = [study(trained, "cpu_minutes")] if trained else []
+        yield label, [study(name, metric) for metric in metrics], minutes
+    yield "Pointing down,", study("ur5e-down", "within_2_cm_and_10_degrees")
+    yield "still turned by", study("panda", "joint_drift_in_second_half")
+    kinds = ("idle", "train", "unseen", "worst_unseen")
+    errors = [100 * study("ur5e-pictures", f"{kind}_error") for kind in kinds]
+    yield "as a share of doing nothing |", errors, errors[2] / errors[0]
