@@ -26,8 +26,10 @@ def refined(
         pull = _within((near - poses)[..., None, :] * (_PULL * (turn < _PULLED)), longest)
         # Far from the goal the slopes soon mislead, so the step is damped more.
         damping = _DAMPING**2 + 0.002 * left.square().sum(dim=-1, keepdim=True)
-        square = slopes @ slopes.mT + damping * torch.eye(size, device=poses.device)
-        step = pull - _solved(square, slopes @ (left + pull @ slopes).mT).mT
+        square = slopes @ slopes.transpose(-1, -2) + damping * torch.eye(size, device=poses.device)
+        step = pull - _solved(square, slopes @ (left + pull @ slopes).transpose(-1, -2)).transpose(
+            -1, -2
+        )
         poses = (poses + _within(step, longest)[..., 0, :]).maximum(limits[0]).minimum(limits[1])
     return poses
 

@@ -204,11 +204,7 @@ class SAC(Method[SACConfig]):
             rewards = rewards - self.config.jerk_cost * jerks.square().mean(dim=1)
         if self.spec.fails:
             rewards = punished(rewards, steps["terminated"], self.context.group)
-        own_losses = {}
-        if isinstance(policy, ArmAgent):
-            self.optimiser.minimise(missed := policy.kinematics.loss(steps["observation"]))
-            own_losses["kinematics"] = missed.detach()
-        return own_losses | self.trainer.update(
+        losses = self.trainer.update(
             Transitions(
                 codes=policy.encode(steps["observation"]),
                 actions=steps["action"],
@@ -218,3 +214,7 @@ class SAC(Method[SACConfig]):
                 terminated=terminated,
             )
         )
+        if isinstance(policy, ArmAgent):
+            self.optimiser.minimise(missed := policy.kinematics.loss(steps["observation"]))
+            losses["kinematics"] = missed.detach()
+        return losses

@@ -136,7 +136,7 @@ def ant():
 @page("docs/methods/legs.md")
 def legs():
     bodies = Results("legs")
-    for name in sorted({row["name"] for row in bodies.rows}):
+    for name in sorted({row["name"] for row in bodies.rows if row["metric"] == "updates"}):
         success, seeds = (flat(bodies(name, "success", field=at))[-1] for at in ("value", "seeds"))
         costs = bodies(name, "updates"), bodies(name, "cpu_minutes")
         yield f"## Results … | `{name}` | … | … |", success, ..., ..., ..., seeds, costs

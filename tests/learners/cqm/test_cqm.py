@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import farreach
+from farreach.core.interface.body import Body
 from farreach.core.task import TaskSpec
 from farreach.learners.cqm.choice import choose
 from farreach.learners.cqm.config import CQMConfig
@@ -71,7 +72,15 @@ STATES = TaskSpec((2,), None, False, 2, 40)
         ({"action_size": 8, "discrete": True}, "greedy"),
         ({"goal_shape": (1,)}, "subgoal"),
         ({"action_size": 8}, "subgoal"),
-        ({"observation_shape": (29,), "goal_shape": (2,), "action_size": 8, "legs": 4}, "heading"),
+        (
+            {
+                "observation_shape": (29,),
+                "goal_shape": (2,),
+                "action_size": 8,
+                "body": Body.radial(8, 0.1, legs=4),
+            },
+            "heading",
+        ),
     ],
 )
 def test_auto_takes_the_controller_that_suits_the_task(change, chosen):
@@ -85,7 +94,7 @@ def test_auto_takes_the_controller_that_suits_the_task(change, chosen):
         ("greedy", {"goal_shape": (1,)}, "one state vector. This task suits subgoal"),
         ("greedy", {"action_size": 8}, "at most 4 continuous"),
         ("heading", {}, "a body with legs"),
-        ("gready", {}, "one of auto, heading, greedy, subgoal, actor, not 'gready'"),
+        ("gready", {}, "one of auto, servo, heading, greedy, subgoal, actor, not 'gready'"),
     ],
 )
 def test_a_controller_that_cannot_act_on_the_task_is_refused(controller, change, message):
