@@ -1,5 +1,6 @@
 """An untrained agent of every class, and inputs for it."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -52,8 +53,9 @@ def shaken(method, spec, keys):
     built = METHODS[method].load()
     agent = built.build_policy(built.Config(**keys), spec)
     weights = agent.state_dict()
-    for values in weights.values():
-        if values.is_floating_point():
+    for name, values in weights.items():
+        # The pose encoder's wide layers would give latents so large that rounding shows.
+        if values.is_floating_point() and not re.match(r"encoder\.head\.\d", name):
             values += 0.05 * torch.rand_like(values)
     agent.load({name: values.numpy() for name, values in weights.items()})
     return agent

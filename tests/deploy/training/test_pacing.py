@@ -115,8 +115,16 @@ def test_a_run_behind_a_slow_simulator_gains_actors_and_keeps_its_ratio(tmp_path
         def said(words):
             return any(words in line for line in child.lines)
 
+        def logged_losses():
+            return any("losses" in record for record in Run(tmp_path).metrics)
+
         verdict = "Bound by the actors, with 2 actors. Raise actors.max."
-        while not (said(verdict) and said("of actor-1.0 is") and said("Success at update")):
+        while not (
+            said(verdict)
+            and said("of actor-1.0 is")
+            and said("Success at update")
+            and logged_losses()
+        ):
             assert child.running(), "\n".join(child.lines)
             time.sleep(0.1)
         child.process.terminate()
