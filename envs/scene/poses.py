@@ -42,13 +42,13 @@ class Poses:
     ) -> None:
         self._puppet, self._motors, self._config, model = puppet, motors, config, puppet.model
         self._linkage, self.rest = linkage, linkage.rest
-        self._levers = ranges.levers(puppet, motors, self.rest)
+        self.levers = ranges.levers(puppet, motors, self.rest)
         self._starts = ranges.given(model, config.starts, "task.starts")
         self._goals = ranges.given(model, config.goals, "task.goals")
         self._endless: list[int] = []
         if not config.goals:
             self._goals, self._endless = ranges.driven(
-                puppet, motors, self.rest, self._levers, config.held_goals
+                puppet, motors, self.rest, self.levers, config.held_goals
             )
         self.chart_size = self._goals.chart_size
         for still in motors.still:
@@ -64,7 +64,7 @@ class Poses:
         self._carriers = self._tied(ancestors(model, puppet.aim.body))
         self._tolerance = config.success_radius / 2
         horizon = max(1.0, 4 * period)
-        involved = self._tied(self._levers.any(axis=0) | self._goals.dofs) | self._carriers
+        involved = self._tied(self.levers.any(axis=0) | self._goals.dofs) | self._carriers
         self.statics = Statics(puppet, motors, involved, self._tolerance, horizon)
 
     def pair(
@@ -124,7 +124,7 @@ class Poses:
     def require_sound(self) -> None:
         """Refuses a scene whose goals or actions would silently leave out what it can do."""
         self._require_ranges()
-        carrying = self._levers[:, self._carriers].any(axis=1)
+        carrying = self.levers[:, self._carriers].any(axis=1)
         self._motors.require_aim(np.flatnonzero(carrying if carrying.any() else ~carrying).tolist())
 
     def _require_ranges(self) -> None:
@@ -232,7 +232,7 @@ class Poses:
 
     def _why_unheld(self, joint: int) -> str:
         model = self._puppet.model
-        drivers = np.flatnonzero(self._levers[:, model.dof_jntid == joint].any(axis=1))
+        drivers = np.flatnonzero(self.levers[:, model.dof_jntid == joint].any(axis=1))
         cause = "no actuator holds it"
         if len(drivers):
             cause = (

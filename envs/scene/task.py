@@ -59,7 +59,7 @@ class SceneTask:
         if near:
             poses.require_near(stream(0, "near goals"), radius, near)
         labels = tuple(domain.label for domain in self._domains)
-        self._trained = sum(label.split == "train" for label in labels) or 1
+        trained = sum(label.split == "train" for label in labels) or 1
         if config.held_out_physics:
             labels = labels or (DomainLabel("training physics", "train"),)
             labels += (DomainLabel("held-out physics", "physics"),)
@@ -73,7 +73,7 @@ class SceneTask:
             pixels=bool(self._domains),
             action_size=len(rig.motors.entries),
             episode_steps=self._steps,
-            domains=self._trained,
+            domains=trained,
             pose_size=poses.chart_size,
             fails=rig.avoid_contact,
             servos=self._servos(arm) if arm else None,

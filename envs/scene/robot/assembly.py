@@ -2,7 +2,6 @@
 
 import mujoco
 
-from farreach.envs.scene import ranges
 from farreach.envs.scene.actuators import actuators
 from farreach.envs.scene.aim import Aim
 from farreach.envs.scene.config import SceneConfig
@@ -39,7 +38,7 @@ def assemble(scene: mujoco.MjSpec, config: SceneConfig) -> tuple[Poses, Rig]:
     senses = Senses(model, aim, sites, motors.relative.nonzero()[0], arm)
     require_variable(model, config.physics, "task.physics")
     require_variable(model, config.held_out_physics or config.physics, "task.held_out_physics")
-    driven = sorted({*model.dof_jntid[ranges.levers(puppet, motors, rest).any(axis=0)].tolist()})
+    driven = sorted({*model.dof_jntid[poses.levers.any(axis=0)].tolist()})
     hand = int(model.jnt_bodyid[arm.joints[-1]]) if arm else None
     weights = contacts.add_sensors(scene, puppet, rest, driven, hand)
     rig = Rig(
