@@ -3,7 +3,7 @@ method: cqm
 task:
   name: ant-maze
 budget:
-  updates: 20000
+  updates: 34000
   steps_per_update: 32
   warmup_steps: 12800
 replay:

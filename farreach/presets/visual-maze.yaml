@@ -23,5 +23,5 @@ agent:
   alignment_weight: 0.5
   aligned_fraction: 0.15
   encoder_updates: 1000
-  encoder_turns: 5
+  encoder_turns: 8
   control_updates: 3000

@@ -9,14 +9,16 @@ import torch
 from torch import Tensor
 
 from farreach.learners.encoders.matting import Matte
+from farreach.learners.networks.layers import extremes
 
 _GRAINS = (4, 9, 24)  # cells a side, of the layers of noise that textures and shadows are made of
 _FINEST = 1.5  # radians a pixel, of a regular pattern
 _BLOTS = 4  # and colours in a texture
 _BLOT = (1.0, 5.5)  # the least and the most of its half-axes, in pixels
+_MARGIN = 2.5  # pixels: the least by which a patch is wider than its blot
 # The shares of pictures in which each thing is done.
 _OWN_SCENERY, _TILED, _WITH_BLOT, _WITH_TWIN = 0.12, 0.4, 0.5, 0.5
-_RECOLOURED, _PATTERNED, _RELIT = 0.55, 0.5, 0.5
+_RECOLOURED, _PATTERNED, _RELIT, _ON_PATCH = 0.55, 0.5, 0.5, 0.5
 _TWIN_HUE = 0.13  # of a turn: the least by which a decoy's colours differ from the body's
 
 
@@ -34,8 +36,8 @@ class Redrawing:
         body = front * (matte.body / (figure + 1e-6))
         recoloured = self._chance(_RECOLOURED)
         things = self._patterned(front - body, matte.things, noise)
-        front = self._turned(body, recoloured * self._uniform()).add_(things)
-        colours = self._colours(front, figure)
+        usual, front = body + things, self._turned(body, recoloured * self._uniform()).add_(things)
+        colours = self._colours(front, usual, figure)
         scenery = self._blotted(self._scenery(backdrops, noise, colours), colours)
         # A body in its own colours is to be preferred to one in any others.
         twinned = (1 - recoloured) * self._chance(_WITH_TWIN)
@@ -44,12 +46,16 @@ class Redrawing:
         scenery = self._turned(twin[:, :3], turn).addcmul_(1 - twin[:, 3:], scenery)
         return front.addcmul_(1 - figure, scenery).mul_(self._light(noise)).clamp_(0, 1)
 
-    def _colours(self, front: Tensor, figure: Tensor) -> Tensor:
-        """Those of some pixels of the figure, as (picture, colour, pixel)."""
+    def _colours(self, front: Tensor, usual: Tensor, figure: Tensor) -> Tensor:
+        """Those of some pixels of the figure, as (picture, colour, pixel).
+
+        Half are its `usual` ones, or a recoloured body would lose to any spot of those.
+        """
         totals = figure.flatten(1).gt(0.7).cumsum(dim=1).float()
         drawn = torch.searchsorted(totals, totals[:, -1:] * self._uniform(_BLOTS))
         drawn = drawn.clamp_(max=totals.shape[1] - 1)[:, None]
         colours = front.flatten(2).take_along_dim(drawn, dim=2)
+        colours[..., ::2] = usual.flatten(2).take_along_dim(drawn[..., ::2], dim=2)
         return colours / (figure.flatten(2).take_along_dim(drawn, dim=2) + 1e-6)
 
     def _scenery(self, backdrops: Tensor, noise: Tensor, colours: Tensor) -> Tensor:
@@ -76,7 +82,10 @@ class Redrawing:
         return texture.lerp_(backdrops, self._chance(_OWN_SCENERY))
 
     def _blotted(self, scenery: Tensor, colours: Tensor) -> Tensor:
-        """With ellipses in the figure's own colours, so that colour alone finds nothing."""
+        """With ellipses in the figure's own colours, so that colour alone finds nothing.
+
+        Some lie on a wide patch in another of those, so that two colours find nothing either.
+        """
         down, across = (
             torch.arange(side, device=scenery.device) - side * self._uniform(_BLOTS, 1)
             for side in (self._height, self._width)
@@ -84,13 +93,21 @@ class Redrawing:
         down, across = down[..., None], across[..., None, :]
         angle = math.pi * self._uniform(_BLOTS, 1, 1)
         long, short = (_BLOT[0] + (_BLOT[1] - _BLOT[0]) * self._uniform(_BLOTS, 1, 1) for _ in "ab")
+        patched = self._chance(_ON_PATCH)
         short = short.clamp(max=0.6 * _BLOT[1])
+        long[:, :1] = long[:, :1].lerp(short[:, :1], patched)
         along = (angle.cos() / long * down + angle.sin() / long * across).square_()
         athwart = (angle.sin() / short * down - angle.cos() / short * across).square_()
-        cover = along.add_(athwart).sqrt_().sub_(1).mul_(-short).add_(0.5).clamp_(0, 1)
-        cover *= self._uniform(_BLOTS, 1, 1) < _WITH_BLOT
+        outside = along.add_(athwart).sqrt_().sub_(1).mul_(short)  # in pixels
+        margin = _MARGIN * (1 + self._uniform())
+        patch = (margin - outside[:, :1]).clamp_(0, 1).mul_(patched)
+        drawn = self._uniform(_BLOTS, 1, 1) < _WITH_BLOT
+        drawn[:, :1] |= patched > 0
+        cover = outside.neg_().add_(0.5).clamp_(0, 1).mul_(drawn)
         total = cover.sum(dim=1, keepdim=True)
         painted = _mixed(colours, cover).div_(total.clamp(min=1))
+        unlike = (colours - colours[..., :1]).square().sum(dim=1, keepdim=True).argmax(2, True)
+        scenery = scenery.lerp_(colours.take_along_dim(unlike, dim=2)[..., None], patch)
         return painted.addcmul_(1 - total.clamp_(max=1), scenery)
 
     def _patterned(self, things: Tensor, opacity: Tensor, noise: Tensor) -> Tensor:
@@ -106,11 +123,13 @@ class Redrawing:
         return dimming.mul_(relit).exp_() * (relit * tint).exp()
 
     def _turned(self, colours: Tensor, turn: Tensor) -> Tensor:
-        """With hues turned about the axis of greys."""
+        """With hues turned about the axis of greys. Least and greatest colours stay as they are."""
         angle, eye = 2 * math.pi * turn.view(-1, 1, 1), torch.eye(3, device=colours.device)
         cross = (eye.roll(1, dims=0) - eye.roll(1, dims=1)) / math.sqrt(3)
         matrix = angle.cos() * eye + angle.sin() * cross + (1 - angle.cos()) / 3
-        return _mixed(matrix, colours)
+        turned = _mixed(matrix, colours)
+        (least, most), (low, high) = extremes(colours), extremes(turned)
+        return least.addcmul(turned.sub_(low), (most - least).div_(high.sub_(low).add_(1e-6)))
 
     def _noise(self) -> Tensor:
         layers = []

@@ -31,3 +31,9 @@ def network(*sizes: int, activation: type[nn.Module] = nn.SiLU) -> nn.Sequential
 def centred(pictures: Tensor) -> Tensor:
     """uint8 pictures as floats from −½ to ½."""
     return pictures.to(torch.float32, copy=True).div_(255).sub_(0.5)
+
+
+def extremes(planes: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pixel's least and greatest colour, as (picture, 1, height, width)."""
+    red, green, blue = planes.split(1, dim=1)
+    return red.minimum(green).minimum(blue), red.maximum(green).maximum(blue)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from farreach.core.options import option
 from farreach.learners.cqm.config import CQMConfig
-from farreach.learners.encoders.keypoints import OBJECT
+from farreach.learners.encoders.keypoints import OBJECT, WITH_TOOL
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class PACQMConfig(CQMConfig):
     tool: bool = option(
         False,
         "With `controller=actor`: the first keypoint is held to the moving part that is nearest "
-        "the object, and the latent has two more coordinates for its offset from that. It "
-        "is for a hand that pushes, and is small in the picture beside the arm.",
+        "the object, and the latent has three more coordinates: its offset from the object, and "
+        "how much of that is in sight. It is for a small hand, whose arm can hide what it pushes.",
     )
     camera_shift: int = option(
         0,
@@ -112,8 +112,8 @@ class PACQMConfig(CQMConfig):
 
     @property
     def body_size(self) -> int:
-        """Of the latent, whose rest is the object's place and the tool's offset from it."""
-        return self.latent_size - OBJECT * (self.sees_object + self.holds_tool)
+        """Of the latent, whose rest is about the object and the tool."""
+        return self.latent_size - OBJECT * self.sees_object - WITH_TOOL * self.holds_tool
 
     @property
     def keypointed(self) -> bool:

@@ -24,11 +24,12 @@ from farreach.learners.cqm.pictures.config import PACQMConfig
 from farreach.learners.cqm.pictures.encoders import build_encoder
 from farreach.learners.cqm.pictures.teaching import TIMES, Teacher
 from farreach.learners.encoders.decoder import CoarseDecoder
-from farreach.learners.encoders.keypoints import OBJECT
+from farreach.learners.encoders.keypoints import OBJECT, WITH_TOOL
 from farreach.learners.sac.hindsight import SAC, SACConfig
 
 _SURVEYED = 192  # transitions
 _FLICKER = 0.3  # pixels
+_HIDDEN = 0.45  # the share in sight below which an object's place is a guess
 _GRADIENT_LIMIT = 2.0  # a keypoint that jumps to a decoy gives a hundred times the usual gradient
 _LONGEST_STEP = 4.0  # in any coordinate of the latent; a longer one is a mistake of the encoder
 _OF_KEYPOINTS = ("latent_size", "keypoints", "curved")  # an arm with any of these set keeps them
@@ -142,7 +143,7 @@ class PACQM(Method[PACQMConfig]):
             raise InputError(
                 f"agent.latent_size is {config.latent_size}. Make it at least the action's "
                 f"{spec.action_size} dimensions{', and two for the object' * config.sees_object}"
-                f"{' and two for the tool' * config.holds_tool}."
+                f"{' and three for the tool' * config.holds_tool}."
             )
         elif config.keypointed and config.body_size > 2 * config.keypoints:
             raise InputError(
@@ -277,12 +278,14 @@ def _without_jumps(batch: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def _of_object(batch: dict[str, Tensor], tool: bool) -> dict[str, Tensor]:
     """Goals are the object's places. Its keypoint flickers as the body passes, which is no move."""
-    for field in batch.keys() & {"achieved", "next_achieved", "future_achieved", "desired"}:
-        batch[field] = batch[field][:, -OBJECT:]
-    move = batch["next_achieved"] - batch["achieved"]
-    moved = move.norm(dim=1, keepdim=True) > _FLICKER
-    if tool:  # which nothing outruns: a policy would learn to "move" an object by hiding it
-        push = move + (batch["next_observation"] - batch["observation"])[:, -2 * OBJECT : -OBJECT]
-        moved &= (move.norm(dim=1) < push.norm(dim=1) + 2 * _FLICKER)[:, None]
-    batch["next_achieved"] = batch["next_achieved"].where(moved, batch["achieved"])
-    return batch
+    goals = batch.keys() & {"achieved", "next_achieved", "future_achieved", "desired"}
+    places = {field: batch[field][:, -OBJECT:] for field in goals}
+    moved = (places["next_achieved"] - places["achieved"]).norm(dim=1, keepdim=True) > _FLICKER
+    if tool:  # or a policy would learn to "move" an object by hiding it
+        seen = {field: batch[field][:, -OBJECT - WITH_TOOL, None] > _HIDDEN for field in goals}
+        moved &= seen["achieved"] & seen["next_achieved"]
+        if "future_achieved" in goals:
+            known = seen["achieved"] & seen["future_achieved"]
+            places["future_achieved"] = places["future_achieved"].where(known, places["desired"])
+    places["next_achieved"] = places["next_achieved"].where(moved, places["achieved"])
+    return batch | places

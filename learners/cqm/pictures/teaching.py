@@ -1,7 +1,7 @@
 """The losses that teach an encoder of `pa-cqm` where the body and the object are.
 
-Each row is seen twice. The first view is a training domain's, repainted. The second is another
-domain's, or with `agent.redraw` one that no domain has, and there the first is its teacher.
+The first view of a row is a training domain's, repainted. The second is another domain's. With
+`agent.redraw`, two views that no domain has take its place, and the first is their teacher.
 """
 
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from farreach.core.batches import Field
 from farreach.core.task import TaskSpec
@@ -17,7 +18,7 @@ from farreach.learners.cqm.pictures import curved
 from farreach.learners.cqm.pictures.config import PACQMConfig
 from farreach.learners.encoders.decoder import CoarseDecoder
 from farreach.learners.encoders.encoder import Encoder
-from farreach.learners.encoders.keypoints import OBJECT, KeypointEncoder
+from farreach.learners.encoders.keypoints import OBJECT, KeypointEncoder, Sighting
 from farreach.learners.encoders.matting import Matte, Matting, planes
 from farreach.learners.encoders.object_finder import ObjectFinder
 from farreach.learners.encoders.pose import PoseEncoder
@@ -57,49 +58,26 @@ class Teacher(nn.Module):
     def losses(
         self, encoder: Encoder, decoder: CoarseDecoder | None, steps: Mapping[str, Tensor]
     ) -> dict[str, Tensor]:
-        config, group = self._config, self._context.group
         raw = self._pictures(steps, self.times)
         pictures, actions = centred(raw), self._by_view(steps["action"])[:, 0]
         if isinstance(encoder, PoseEncoder):
             return encoder.losses(pictures, actions, self._context.generator)
-        pair = keypoint_losses.repainted_pair(pictures, self._context.generator)
+        taught = keypoint_losses.repainted_pair(pictures, self._context.generator)
         views = planes(raw) if self.matting else raw
-        if config.redraws:
-            pair = torch.cat([pair[:1], self._redrawn(views)])
-        log_heat, latents, losses = self._look(encoder, pair, pictures)
-        body = latents[..., :2, : config.body_size]
-        driven = body if config.curved else body[..., : self._spec.action_size]
-        taught = driven[:1] if config.redraws else driven
-        action_loss = keypoint_losses.action_loss
-        if config.curved:
-            action_loss = partial(curved.stretch_loss, group=group)
-        losses["action"] = action_loss(taught, actions)
-        losses["temporal"] = keypoint_losses.temporal_infonce(
-            taught[0, :, 0], group.gather(taught[-1, :, 1]), group.rows(pictures)
-        )
+        if self._config.redraws:
+            taught = torch.cat([taught[:1], self._redrawn(views)])
+        sighting, latents, losses = self._look(encoder, taught, pictures)
+        body = latents[..., :2, : self._config.body_size]
+        losses |= self._chart_losses(body, actions)
         if decoder:
-            losses["sketch"] = decoder.loss(
-                body, pictures[:, :, :2], self._by_view(steps["domain"])
-            )
-        if config.curved:
-            losses["volume"] = curved.volume_loss(body, group)
+            domains = self._by_view(steps["domain"])
+            losses["sketch"] = decoder.loss(body, pictures[:, :, :2], domains)
+        if self._config.curved:
+            losses["volume"] = curved.volume_loss(body, self._context.group)
         elif decoder:
             losses["slowness"] = body[..., self._spec.action_size :].diff(dim=2).square().mean()
-        if self.finder and self.matting:
-            (centres, tools), (seen, tool_seen) = self.finder(views, self.matting.novelty(views))
-            places = latents[..., -OBJECT:]
-            misses = keypoint_losses.soft_norm(places - centres).log1p()
-            if isinstance(encoder, KeypointEncoder) and log_heat is not None:
-                misses = misses + keypoint_losses.heat_loss(
-                    log_heat[..., -1, :], encoder.cells, centres
-                )
-                if config.tool:
-                    astray = keypoint_losses.heat_loss(log_heat[..., 0, :], encoder.cells, tools)
-                    losses["tool"] = (tool_seen.square() * astray).mean()
-            losses["object"] = (seen.square() * misses).mean()
-            losses["stillness"] = keypoint_losses.soft_norm(
-                places[0, :, 1] - places[0, :, 0]
-            ).mean()
+        if self.finder:
+            losses |= self._object_losses(encoder, views, latents[..., -OBJECT:], sighting)
         return losses
 
     def total(self, losses: Mapping[str, Tensor], taken: Tensor) -> Tensor:
@@ -121,19 +99,49 @@ class Teacher(nn.Module):
         }
         return torch.stack([weights.get(name, 1.0) * loss for name, loss in losses.items()]).sum()
 
+    def _chart_losses(self, body: Tensor, actions: Tensor) -> dict[str, Tensor]:
+        config, group = self._config, self._context.group
+        driven = body if config.curved else body[..., : self._spec.action_size]
+        driven = driven[:1] if config.redraws else driven
+        if config.curved:
+            action = curved.stretch_loss(driven, actions, group)
+        else:
+            action = keypoint_losses.action_loss(driven, actions)
+        after = group.gather(driven[-1, :, 1])
+        temporal = keypoint_losses.temporal_infonce(driven[0, :, 0], after, group.rows(actions))
+        return {"action": action, "temporal": temporal}
+
+    def _object_losses(
+        self, encoder: Encoder, views: Tensor, places: Tensor, sighting: Sighting | None
+    ) -> dict[str, Tensor]:
+        assert self.finder and self.matting
+        (centres, tools), (seen, tool_seen) = self.finder(views, self.matting.novelty(views))
+        misses, losses = keypoint_losses.soft_norm(places - centres).log1p(), {}
+        if isinstance(encoder, KeypointEncoder) and sighting:
+            astray = partial(keypoint_losses.heat_loss, cells=encoder.cells)
+            misses = misses + astray(sighting.log_heat[..., -1, :], places=centres)
+            if self._config.tool:
+                off_tool = astray(sighting.log_heat[..., 0, :], places=tools)
+                losses["tool"] = (tool_seen.square() * off_tool).mean()
+                shown = sighting.shown[..., 0]
+                losses["sight"] = binary_cross_entropy_with_logits(shown, seen.expand_as(shown))
+        return losses | {
+            "object": (seen.square() * misses).mean(),
+            "stillness": keypoint_losses.soft_norm(places[0, :, 1] - places[0, :, 0]).mean(),
+        }
+
     def _look(
         self, encoder: Encoder, pair: Tensor, pictures: Tensor
-    ) -> tuple[Tensor | None, Tensor, dict[str, Tensor]]:
-        """Any heat maps and the latents, as (view, row, time, ...), and the losses on the body."""
+    ) -> tuple[Sighting | None, Tensor, dict[str, Tensor]]:
+        """Any keypoints and the latents, as (view, row, time, ...), and the losses on the body."""
         if not isinstance(encoder, KeypointEncoder):
             latents = encoder.latents(pair.flatten(0, 2)).unflatten(0, pair.shape[:3])
             gaps = latents[0] - latents[1:]
             return None, latents, {"alignment": keypoint_losses.soft_norm(gaps).mean()}
-        # The second view is moved by a pixel, which teaches places finer than a cell.
+        # Later views are moved by a pixel, which teaches places finer than a cell.
         pair[1:] = pair[1:].roll((1, 1), dims=(3, 4))
-        log_heat, places = (
-            found.unflatten(0, pair.shape[:3]) for found in encoder.locate(pair.flatten(0, 2))
-        )
+        found = encoder.locate(pair.flatten(0, 2))
+        log_heat, places, shown = (each.unflatten(0, pair.shape[:3]) for each in found)
         places, body = torch.cat([places[:1], places[1:] - 1]), slice(self._config.keypoints)
         gaps = keypoint_losses.soft_norm(places[0] - places[1:])[..., body]
         if self._config.redraws:
@@ -147,7 +155,7 @@ class Teacher(nn.Module):
             "motion": keypoint_losses.motion_loss(log_heat[:, :, :2, body], motion),
             "alignment": gaps.mean(),
         }
-        return log_heat, encoder.read(places), losses
+        return Sighting(log_heat, places, shown), encoder.read(places, shown), losses
 
     def _redrawn(self, views: Tensor) -> Tensor:
         """As centred pictures (copy, row, time, ...). The figure is from each domain in turn."""
