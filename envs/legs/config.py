@@ -41,7 +41,7 @@ class SceneLegsConfig:
     action_scale: float = option(
         1.0, "Multiplies how far an action moves each joint's target.", gt=0, le=10
     )
-    symmetry: bool = option(True, _SYMMETRY)
+    symmetry: bool = option(True, _SYMMETRY, for_gait=True)
 
     def __post_init__(self) -> None:
         if self.cell and not self.maze:
@@ -71,10 +71,15 @@ class BodyKeys:
         None, "The places of its x and y. Unset: where the achieved goal's first two are."
     )
     senses: tuple[int, ...] | None = option(
-        None, "What else the gait may use. Unset: MuJoCo's joints, or else all other places."
+        None,
+        "What else the gait may use. Unset: MuJoCo's joints, or else all other places.",
+        for_gait=True,
     )
     pace: float | None = option(
-        None, "How far to walk in a step. Unset: at half of √(g h), for a base at h.", gt=0
+        None,
+        "How far to walk in a step. Unset: at half of √(g h), for a base at h.",
+        gt=0,
+        for_gait=True,
     )
     effort: float | None = option(
         None,
@@ -82,8 +87,9 @@ class BodyKeys:
         "would then accelerate a joint by over 50 rad/s².",
         gt=0,
         le=1,
+        for_gait=True,
     )
-    sides: int = option(1, "With `turn`: the like sides of the body.", ge=1, le=16)
+    sides: int = option(1, "With `turn`: the like sides of the body.", ge=1, le=16, for_gait=True)
     turn: Relabelling = field(default_factory=Relabelling)  # from its next side, anticlockwise
     mirror: Relabelling = field(default_factory=Relabelling)  # with left and right exchanged
 
@@ -95,7 +101,7 @@ class BodyKeys:
 @dataclass(frozen=True)
 class GymLegsConfig(GymConfig):
     body: BodyKeys = field(default_factory=BodyKeys)
-    symmetry: bool = option(True, _SYMMETRY)
+    symmetry: bool = option(True, _SYMMETRY, for_gait=True)
 
     def __post_init__(self) -> None:
         if not self.symmetry and (self.body.turn or self.body.mirror):

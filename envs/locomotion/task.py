@@ -35,8 +35,10 @@ class AntConfig:
         le=1024,
     )
     episode_steps: int = option(100, "Steps of 50 ms in a training episode.", ge=1, le=10_000)
-    speed: float = option(1.2, "The speed at which `cqm` is to walk, in m/s.", gt=0, le=100)
-    mirror: bool = option(True, "Tell `cqm` that the Ant is like its mirror image.")
+    speed: float = option(
+        1.2, "The speed at which `cqm` is to walk, in m/s.", gt=0, le=100, for_gait=True
+    )
+    mirror: bool = option(True, "Tell `cqm` that the Ant is like its mirror image.", for_gait=True)
 
 
 @dataclass(frozen=True)

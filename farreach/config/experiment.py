@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from farreach.actors.contract import require_kept
@@ -10,6 +11,7 @@ from farreach.config import yaml_text
 from farreach.config.choices import MethodChoice, TaskChoice
 from farreach.config.dataset import Dataset
 from farreach.config.inputs import with_classes
+from farreach.config.keys import declared
 from farreach.config.schema import Config
 from farreach.core.errors import InputError
 from farreach.core.interface.reading import Interface
@@ -28,7 +30,7 @@ class Experiment:
     inputs: Mapping[str, bytes]  # by their path relative to `config.yaml`
     dataset: Dataset | None = None
     given: frozenset[str] = frozenset()  # the method's keys that any layer sets
-    typed: frozenset[str] = frozenset()  # those of them that the user sets, and no preset
+    typed: frozenset[str] = frozenset()  # the dotted keys that the user sets, and no preset
     facts: "TaskFacts | None" = None  # once it is `settled`
     interface: Interface | None = None  # of its run, if that has begun or is planned
 
@@ -77,12 +79,14 @@ class Experiment:
         known = {key: value for key, value in derived.items() if value is not None}
         idle = method.idle_keys(replace(agent, **known), facts)
         usual = {field.name: field.default for field in fields(agent) if field.name in idle}
-        for key in sorted(self.typed & idle.keys()):
-            if getattr(agent, key) != usual[key]:
-                raise InputError(
-                    f"agent.{key} would have no effect on {self.choice.short_name}: {idle[key]}. "
-                    "Leave it out, or set it under `by_method` for the methods that use it."
-                )
+        for key in sorted(usual):
+            self._refuse_typed(f"agent.{key}", usual[key], idle[key])
+        if not self.choice.source and not method.has_gait(replace(agent, **known)):
+            for key, field in declared(type(self.config.task), "task."):
+                if "for_gait" in field.metadata:
+                    self._refuse_typed(
+                        key, field.default, "only a gait reads it, and this has none"
+                    )
         if unknown := derived.keys() - known.keys() - idle.keys():
             raise InputError(
                 f"This task does not tell what agent.{min(unknown)} should be. Set it."
@@ -92,6 +96,13 @@ class Experiment:
         return replace(
             self, config=config, given=given, facts=facts, interface=facts.spec.interface
         )
+
+    def _refuse_typed(self, key: str, usual: Any, reason: str) -> None:
+        if key in self.typed and attrgetter(key)(self.config) != usual:
+            raise InputError(
+                f"{key} would have no effect on {self.choice.short_name}: {reason}. "
+                "Leave it out, or set it under `by_method` for the methods that use it."
+            )
 
     @property
     def has_environment(self) -> bool:

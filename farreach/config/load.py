@@ -149,7 +149,10 @@ def _merged(
         inherited = (
             layer.preset or layer.format == 1 or (layer.format and not method.same_as(meant))
         )
-        typed = typed - _agent_keys(given) if inherited else typed | _agent_keys(given)
+        named = {f"agent.{key}" for key in _agent_keys(given)}
+        typed = typed - named if inherited else typed | named
+        named = {key for key in given if key.startswith("task.")}  # a run keeps them all
+        typed = typed - named if layer.preset or layer.format else typed | named
         if "task.dataset" in given:  # an earlier digest was of another file
             values.pop("task.dataset_sha256", None)
         values |= given

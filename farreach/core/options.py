@@ -22,6 +22,7 @@ def option(default: T, description: str, **bounds: float | str) -> T:
 
     `in_weights=True` marks a key that ends up in the weights, so that `init_from` fixes it.
     `own_class=True` marks a key of a method that may be `FILE.py:CLASS`.
+    `for_gait=True` marks a key of a task that only a gait reads, which is refused without one.
     """
     return field(default=default, metadata={"description": description, **bounds})
 

@@ -107,9 +107,10 @@ def _worst(evaluator: Evaluator, evaluation: Record) -> list[Look]:
     """In the held-out domains with the largest errors, the last group's worst episode."""
     errors = {each["name"]: each["error"] for each in evaluation["domains"]}
     labels, unit, looks = evaluator.domains, evaluator.task.scoring.unit, []
+    count = min(WORST_OF, evaluator.task.scoring.batch or WORST_OF)
     for domain in sorted(evaluator.shown_domains, key=lambda at: -errors[labels[at].name])[:WORST]:
         views: list[View] = []
-        _, goals, ends = _replay(evaluator, -1, WORST_OF, domain, views.append)
+        _, goals, ends = _replay(evaluator, -1, count, domain, views.append)
         row = ends.error.argmax()
         pictures = np.stack([views[ends.steps[row]].observation[row], goals[row]])
         looks.append(Look(labels[domain], pictures, f": ends {ends.error[row]:.3f} {unit} away"))

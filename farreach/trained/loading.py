@@ -168,8 +168,7 @@ def restore(
         raise InputError(f"This release has no method {checkpoint.method!r}. Upgrade farreach.")
     choice = MethodChoice.read(checkpoint.method, opened.path)
     if source := choice.source:
-        Stored(opened).verified(with_result=False)
-        trust.require(opened.path, Path(source.file), source.content, trust_code)
+        _require_trust(opened, Path(source.file), source.content, trust_code)
     method = choice.load()
     agent = checkpoint.agent
     if checkpoint.format == 1:
@@ -178,9 +177,13 @@ def restore(
     files = {}
     for key in inputs.own_classes(config):
         name = getattr(config, key).rpartition(":")[0]
-        Stored(opened).verified(with_result=False)
         files[name] = inputs.read_file(opened.path / name, f"agent.{key}")
-        trust.require(opened.path, opened.path / name, files[name], trust_code)
+        _require_trust(opened, opened.path / name, files[name], trust_code)
     policy = method.build_policy(inputs.with_classes(config, files), checkpoint.spec)
     policy.load(checkpoint.learner.policy_weights)
     return policy, checkpoint
+
+
+def _require_trust(run: Run, file: Path, content: bytes, trust_code: bool) -> None:
+    Stored(run).verified(with_result=False)
+    trust.require(run.path, file, content, trust_code)

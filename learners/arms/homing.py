@@ -35,6 +35,6 @@ def paced(ways: Tensor, lag: Tensor | float) -> Tensor:
     return no_faster(ways * GAIN / (1 + lag))
 
 
-def no_faster(actions: Tensor) -> Tensor:
-    """Within [−1, 1], and the same way."""
-    return actions / actions.abs().amax(dim=1, keepdim=True).clamp(min=1)
+def no_faster(steps: Tensor, longest: Tensor | float = 1.0) -> Tensor:
+    """The same way, with no entry longer than that."""
+    return steps / (steps.abs() / longest).amax(dim=-1, keepdim=True).clamp(min=1)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from farreach.learners.arms.homing import no_faster
+
 _NUDGE = 0.05  # strides, for the finite differences
 _ROUNDS, _PULLED = 7, 4  # the first of which also draw a pose towards the arm's own
 _PULL = 0.6
@@ -23,19 +25,15 @@ def refined(
     for turn in range(_ROUNDS):
         misses = miss(poses[..., None, :] + nudges)
         left, slopes = misses[..., :1, :], (misses[..., 1:, :] - misses[..., :1, :]) / _NUDGE
-        pull = _within((near - poses)[..., None, :] * (_PULL * (turn < _PULLED)), longest)
+        pull = no_faster((near - poses)[..., None, :] * (_PULL * (turn < _PULLED)), longest)
         # Far from the goal the slopes soon mislead, so the step is damped more.
         damping = _DAMPING**2 + 0.002 * left.square().sum(dim=-1, keepdim=True)
         square = slopes @ slopes.transpose(-1, -2) + damping * torch.eye(size, device=poses.device)
         step = pull - _solved(square, slopes @ (left + pull @ slopes).transpose(-1, -2)).transpose(
             -1, -2
         )
-        poses = (poses + _within(step, longest)[..., 0, :]).maximum(limits[0]).minimum(limits[1])
+        poses = (poses + no_faster(step, longest)[..., 0, :]).maximum(limits[0]).minimum(limits[1])
     return poses
-
-
-def _within(steps: Tensor, longest: Tensor) -> Tensor:
-    return steps / (steps.abs() / longest).amax(dim=-1, keepdim=True).clamp(min=1)
 
 
 def _solved(square: Tensor, right: Tensor) -> Tensor:

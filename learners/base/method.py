@@ -93,6 +93,11 @@ class Method(nn.Module, ABC, Generic[C]):
         return {}
 
     @classmethod
+    def has_gait(cls, config: C) -> bool:
+        """It walks by the task's description of a body with legs."""
+        return False
+
+    @classmethod
     def collection(cls, config: C) -> Collection:
         return Collection()
 

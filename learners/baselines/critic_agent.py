@@ -14,7 +14,6 @@ from farreach.learners.base.agent import boltzmann, tensor
 from farreach.learners.baselines.walking import GaitConfig, Guide
 from farreach.learners.networks.hazard import Hazard
 from farreach.learners.networks.inputs import Inputs
-from farreach.learners.networks.layers import check_widths
 from farreach.learners.networks.perceptrons import Perceptrons
 from farreach.learners.sac.agent import gaussian_of, wander
 
@@ -23,10 +22,7 @@ _FAILURE = 30.0  # the distance, in steps or nats, that a sure failure counts as
 
 @dataclass(frozen=True)
 class CriticConfig(GaitConfig):
-    hidden: tuple[int, ...] = option((128, 128), "Units in each layer of encoders and the actor.")
     latent_size: int = option(64, "Outputs of an encoder.", ge=1, le=65536)
-    batch_size: int = option(256, "Transitions in an update, over all learners.", ge=2, le=65536)
-    learning_rate: float = option(3e-3, "Adam's first rate, which falls along a cosine.", gt=0)
     temperature: float = option(
         0.1,
         "The temperature of the policy over discrete actions. With continuous ones, the "
@@ -38,13 +34,6 @@ class CriticConfig(GaitConfig):
         0.5, "The share of the actor's goals that come from other episodes.", ge=0, le=1
     )
     noise: float = option(0.3, "The least deviation of exploration, before the tanh.", ge=0)
-    noise_correlation: float = option(
-        0.9, "The correlation of exploration noise from step to step.", ge=0, le=1
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_widths("hidden", self.hidden)
 
 
 class Critic(nn.Module):

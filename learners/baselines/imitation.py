@@ -24,7 +24,6 @@ from farreach.learners.networks.inputs import (
     calibration_sample,
     waves_option,
 )
-from farreach.learners.networks.layers import check_widths
 from farreach.learners.networks.perceptrons import Perceptrons
 
 _NEAR = 4.0  # typical steps, at which a goal's offset has half of its greatest length
@@ -34,20 +33,10 @@ _HEAVIEST = 100.0  # weight of a row that is imitated
 @dataclass(frozen=True)
 class ImitationConfig(GaitConfig):
     waves: int = waves_option(23)
-    hidden: tuple[int, ...] = option((128, 128), "Units in each layer of every network.")
-    batch_size: int = option(256, "Transitions in an update, over all learners.", ge=2, le=65536)
-    learning_rate: float = option(3e-3, "Adam's first rate, which falls along a cosine.", gt=0)
     temperature: float = option(
         0.5, "Divides the logits of discrete actions, when they are drawn.", gt=0
     )
     noise: float = option(0.6, "The deviation of exploration noise, in actions of ±1.", ge=0)
-    noise_correlation: float = option(
-        0.9, "The correlation of exploration noise from step to step.", ge=0, le=1
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_widths("hidden", self.hidden)
 
 
 def advantage_weights(advantages: Tensor, beta: float) -> Tensor:

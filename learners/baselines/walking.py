@@ -36,6 +36,12 @@ _FIELDS: tuple[Field, ...] = (
 
 @dataclass(frozen=True)
 class GaitConfig(InputsConfig):
+    hidden: tuple[int, ...] = option((128, 128), "Units in each layer of its networks.")
+    batch_size: int = option(256, "Transitions in an update, over all learners.", ge=2, le=65536)
+    learning_rate: float = option(3e-3, "Adam's first rate, which falls along a cosine.", gt=0)
+    noise_correlation: float = option(
+        0.9, "The correlation of exploration noise from step to step.", ge=0, le=1
+    )
     controller_from: str | None = option(
         None,
         "For a body with legs: a run of `cqm`, whose gait this method steers and does not train.",
@@ -47,6 +53,7 @@ class GaitConfig(InputsConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_widths("hidden", self.hidden)
         if self.low_level_hidden is not None:
             check_widths("low_level_hidden", self.low_level_hidden)
 
@@ -85,8 +92,7 @@ class Walker(Agent):
         return self.floor.gap(self.floor.encode(codes[:, :2]), self.floor.encode_goal(goal_codes))
 
     def act(self, codes: Tensor, goal_codes: Tensor) -> Tensor:
-        # ONNX Runtime's tanh can exceed 1 by a rounding.
-        return self.controller.act(codes, goal_codes, self._cost(goal_codes)).clamp(-1, 1)
+        return self.controller.act(codes, goal_codes, self._cost(goal_codes))
 
     def explore(self, goal_codes: Tensor, rng: np.random.Generator) -> Behaviour:
         return self.controller.explore(goal_codes, self._cost(goal_codes), rng)
@@ -110,9 +116,7 @@ A = TypeVar("A", bound=Guide)
 class Steering(Method[C], Generic[C, A]):
     """A method on states that may borrow a gait. Its `spec` and `agent` are then the floor's."""
 
-    headings: ClassVar[
-        int
-    ]  # the size of its actions on the floor: 2, or 0 if its distance shows the way
+    headings: ClassVar[int]  # its actions' size on the floor; 0 if its distance shows the way
 
     def __init__(self, config: C, spec: TaskSpec, context: Context) -> None:
         super().__init__(config, self._own_spec(config, spec), context)
@@ -147,6 +151,10 @@ class Steering(Method[C], Generic[C, A]):
         if not facts.spec.body:
             idle["controller_from"] = "this task's body has no legs"
         return idle | {"low_level_hidden": "there is no gait from agent.controller_from"}
+
+    @classmethod
+    def has_gait(cls, config: C) -> bool:
+        return bool(config.controller_from)
 
     def phase(self, update: int) -> Phase:
         phase = self.own_phase(update)

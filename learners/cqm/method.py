@@ -69,6 +69,10 @@ class CQM(Method[CQMConfig]):
             idle["trap_progress"] = "agent.trap_weight is 0"
         return idle | facts.unless_exploring("noise_correlation")
 
+    @classmethod
+    def has_gait(cls, config: CQMConfig) -> bool:
+        return config.controller == "heading"
+
     def contrast(self, distances: Tensor, sources: Tensor) -> Tensor:
         """`distances[g, s]` runs from point `s` to goal `g`, which followed point `sources[g]`."""
         temperature = self.config.contrast_temperature

@@ -52,7 +52,9 @@ class KeypointEncoder(Encoder):
         self.layers = nn.Sequential(
             *self._stem(),
             *(_Surroundings(2 << level) for level in range(design.depth)),
-            nn.Conv2d(FEATURES, self._maps * (design.keypoints + design.sees_object), 1, bias=False),
+            nn.Conv2d(
+                FEATURES, self._maps * (design.keypoints + design.sees_object), 1, bias=False
+            ),
         )
         self.head = nn.Linear(2 * design.keypoints, size - design.object_size, bias=False)
         self.registration = Registration(shape, shift) if shift else None

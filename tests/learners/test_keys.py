@@ -111,6 +111,8 @@ def test_a_key_is_read_or_else_is_idle_and_changes_nothing(name, tmp_path):
         ("point-maze", {"agent.ground_weight": 1}, "the greedy controller"),
         ("reach", {"method": "skew-fit", "agent.mmd_weight": 1}, "lacks the part"),
         ("reach-state", {"agent.goal_radius": 0.1}, "agent.reward is dense"),
+        ("ant", {"method": "sac", "task.speed": 2}, "only a gait reads it"),
+        ("ant-maze", {"method": "hiql", "task.mirror": False}, "only a gait reads it"),
     ],
 )
 def test_an_idle_key_is_refused_before_a_run_starts(preset, settings, reason, tmp_path):

@@ -114,7 +114,8 @@ class Teacher(nn.Module):
     def _object_losses(
         self, encoder: Encoder, views: Tensor, places: Tensor, sighting: Sighting | None
     ) -> dict[str, Tensor]:
-        assert self.finder and self.matting
+        assert self.finder
+        assert self.matting
         (centres, tools), (seen, tool_seen) = self.finder(views, self.matting.novelty(views))
         misses, losses = keypoint_losses.soft_norm(places - centres).log1p(), {}
         if isinstance(encoder, KeypointEncoder) and sighting:

@@ -88,6 +88,20 @@ def test_a_redrawn_picture_has_the_figure_where_it_was_and_seldom_its_scenery():
     assert 0.1 < (~moved)[body[:, 0]].float().mean() < 0.4, "it often keeps its own colours"
 
 
+def test_a_recoloured_body_is_as_bright_as_it_was_and_meets_decoys_of_its_usual_colour():
+    views, (body, _), _ = scenes(BLUES, rows=400)
+    matting, states, red = matting_of(views), views[:, 0], torch.tensor([230, 20, 20]) / 255
+    redrawing = Redrawing(states[:, 0], torch.Generator().manual_seed(0))
+    redrawing._light = lambda noise: 1
+    pictures = redrawing.pictures(matting.backdrops[[0] * 400], matting(states)).permute(0, 2, 3, 1)
+    colours = pictures[body[:, 0]].view(400, 16, 3)[:, 0]
+    assert (colours.amax(dim=1) - red.max()).abs().max() < 0.02
+    assert (colours.amin(dim=1) - red.min()).abs().max() < 0.02
+    recoloured = (colours - red).abs().amax(dim=1) > 0.3
+    decoyed = ((pictures - red).abs().amax(dim=3) < 0.02).any(dim=(1, 2))
+    assert decoyed[recoloured].float().mean() > 0.3
+
+
 def test_the_cameras_shift_is_found_in_scenery_that_was_never_seen():
     task = load_experiment("visual-maze").build_task()
     pairs = task.training_pairs(np.random.default_rng(0), 8)
