@@ -51,7 +51,7 @@ CASES["pa-cqm with an object"] = (
     CASES["pa-cqm"][1]
     | {
         "controller": "actor",
-        "latent_size": 6,
+        "latent_size": 7,
         "camera_shift": 1,
         "tool": True,
         "encoder_turns": 2,

@@ -15,7 +15,7 @@ evaluation:
 by_method:
   pa-cqm:
     task: {observation: pixels}
-    budget: {updates: 4300, steps_per_update: 40, warmup_steps: 14400}
+    budget: {updates: 5250, steps_per_update: 36, warmup_steps: 14400}
     replay: {capacity: 200000}
     evaluation: {episodes: 30}
     agent:
@@ -23,5 +23,6 @@ by_method:
       tool: true
       keypoints: 1
       motion_weight: 0
-      encoder_updates: 400
-      control_updates: 3900
+      encoder_updates: 250
+      control_updates: 1500
+      goal_radius: 0.7

@@ -29,7 +29,7 @@ class Redrawing:
         self._shown, self._generator = shown, generator
         self._count, _, self._height, self._width = shown.shape
 
-    def pictures(self, backdrops: Tensor, matte: Matte) -> Tensor:
+    def pictures(self, backdrops: Tensor, matte: Matte, patches: bool = True) -> Tensor:
         """`backdrops` are those of the pictures' own domains."""
         figure, noise = matte.figure, self._noise()
         front = self._shown.addcmul(figure - 1, backdrops)  # its colours, times its opacity
@@ -38,7 +38,7 @@ class Redrawing:
         things = self._patterned(front - body, matte.things, noise)
         usual, front = body + things, self._turned(body, recoloured * self._uniform()).add_(things)
         colours = self._colours(front, usual, figure)
-        scenery = self._blotted(self._scenery(backdrops, noise, colours), colours)
+        scenery = self._blotted(self._scenery(backdrops, noise, colours), colours, patches)
         # A body in its own colours is to be preferred to one in any others.
         twinned = (1 - recoloured) * self._chance(_WITH_TWIN)
         twin = torch.cat([body, matte.body], dim=1).flip(0, 2, 3).mul_(twinned)
@@ -81,10 +81,10 @@ class Redrawing:
         texture = _mixed(palette.clamp(0, 1), torch.stack(shares, dim=1))
         return texture.lerp_(backdrops, self._chance(_OWN_SCENERY))
 
-    def _blotted(self, scenery: Tensor, colours: Tensor) -> Tensor:
+    def _blotted(self, scenery: Tensor, colours: Tensor, patches: bool) -> Tensor:
         """With ellipses in the figure's own colours, so that colour alone finds nothing.
 
-        Some lie on a wide patch in another of those, so that two colours find nothing either.
+        With `patches` some lie on a wide one in another of those, so that no two colours do.
         """
         down, across = (
             torch.arange(side, device=scenery.device) - side * self._uniform(_BLOTS, 1)
@@ -93,7 +93,7 @@ class Redrawing:
         down, across = down[..., None], across[..., None, :]
         angle = math.pi * self._uniform(_BLOTS, 1, 1)
         long, short = (_BLOT[0] + (_BLOT[1] - _BLOT[0]) * self._uniform(_BLOTS, 1, 1) for _ in "ab")
-        patched = self._chance(_ON_PATCH)
+        patched = self._chance(_ON_PATCH * patches)
         short = short.clamp(max=0.6 * _BLOT[1])
         long[:, :1] = long[:, :1].lerp(short[:, :1], patched)
         along = (angle.cos() / long * down + angle.sin() / long * across).square_()

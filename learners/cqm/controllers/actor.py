@@ -36,6 +36,8 @@ _LOW_LEVEL = SoftControlConfig(
     discount=0.96,
     noise_correlation=0.8,
 )
+# A batch from pictures may have this field: whether the object is in sight, before and after.
+SIGHTED = "sighted"
 _TURNS = 4  # updates of the actor-critic for each of the distance
 _POOL = 2  # rows drawn for each that the actor-critic learns from
 _HINDSIGHT = 0.8  # the share of goals that are later states
@@ -162,6 +164,7 @@ class ActorTrainer(ControllerTrainer):
         controller.low_level.calibrate(seen, apart.quantile(0.9))
         # Weighted by their lengths, steps in which nothing moves count for nothing.
         lengths = controller.chart.offsets(here, there).norm(dim=1)
+        lengths = lengths * self._context.group.gather(_sighted(steps).amin(dim=1))
         brisk = lengths.square().sum() / lengths.sum().clamp(min=1e-12)
         controller.subgoal_distance.copy_(brisk.clamp(apart.median() / 20, apart.median() / 2))
         points = torch.cat([here, desired])
@@ -197,6 +200,7 @@ class ActorTrainer(ControllerTrainer):
         (controller,), here = self._controller, steps["achieved"]
         offsets = controller.chart.offsets(here, steps["next_achieved"])
         moves: Tensor = offsets.norm(dim=1) / controller.subgoal_distance
+        moves = moves * _sighted(steps).amin(dim=1)
         step = steps["observation"], steps["action"], steps["next_observation"]
         touched = (_CONTACT[0] < moves) & (moves < _CONTACT[1])
         controller.approach.observe(step, here, touched, self._context.group, share)
@@ -205,18 +209,20 @@ class ActorTrainer(ControllerTrainer):
     def _relabelled(self, steps: Mapping[str, Tensor], count: int) -> Steps:
         """Most goals are later states, from the episodes in which the object moved."""
         later, offsets = steps["future_achieved"], self._controller[0].chart.offsets
-        moved = self._beyond_radius(offsets(steps["achieved"], later))
+        moved = self._beyond_radius(offsets(steps["achieved"], later)) * _sighted(steps)[:, 0]
         rows = self._drawn(1 + (_FAVOUR - 1) * moved, count)
         hindsight = self._uniform(count, later)[:, None] < _HINDSIGHT
         goals = later[rows].where(hindsight, steps["desired"][rows])
         next_offsets = offsets(steps["next_achieved"][rows], goals)
+        # Nothing hidden is at its goal, or the policy would learn to "move" an object by hiding it.
+        unseen = 1 - _sighted(steps)[rows, 1]
         return Steps(
             senses=steps["observation"][rows],
             offsets=offsets(steps["achieved"][rows], goals),
             actions=steps["action"][rows],
             next_senses=steps["next_observation"][rows],
             next_offsets=next_offsets,
-            missed=self._beyond_radius(next_offsets).float(),
+            missed=self._beyond_radius(next_offsets).float().maximum(unseen),
             terminated=steps["terminated"][rows, 0],
         )
 
@@ -230,6 +236,11 @@ class ActorTrainer(ControllerTrainer):
 
     def _uniform(self, count: int, like: Tensor) -> Tensor:
         return torch.rand(count, generator=self._context.generator, device=like.device)
+
+
+def _sighted(steps: Mapping[str, Tensor]) -> Tensor:
+    points = steps["achieved"]
+    return steps[SIGHTED].float() if SIGHTED in steps else points.new_ones(len(points), 2)
 
 
 def _flat(steps: Mapping[str, Tensor]) -> dict[str, Tensor]:

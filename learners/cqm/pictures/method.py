@@ -17,6 +17,7 @@ from farreach.learners.base.method import Batches, Context, Method, Phase, TaskF
 from farreach.learners.base.optimiser import Optimiser
 from farreach.learners.cqm.config import LOW_LEVEL_KEYS, low_level_config
 from farreach.learners.cqm.controller import Losses
+from farreach.learners.cqm.controllers.actor import SIGHTED
 from farreach.learners.cqm.method import CQM
 from farreach.learners.cqm.pictures import curved
 from farreach.learners.cqm.pictures.agent import ObjectAgent, PictureAgent
@@ -29,7 +30,7 @@ from farreach.learners.sac.hindsight import SAC, SACConfig
 
 _SURVEYED = 192  # transitions
 _FLICKER = 0.3  # pixels
-_HIDDEN = 0.45  # the share in sight below which an object's place is a guess
+_HIDDEN = 0.55  # the share in sight below which an object's place is a guess
 _GRADIENT_LIMIT = 2.0  # a keypoint that jumps to a decoy gives a hundred times the usual gradient
 _LONGEST_STEP = 4.0  # in any coordinate of the latent; a longer one is a mistake of the encoder
 _OF_KEYPOINTS = ("latent_size", "keypoints", "curved")  # an arm with any of these set keeps them
@@ -281,11 +282,12 @@ def _of_object(batch: dict[str, Tensor], tool: bool) -> dict[str, Tensor]:
     goals = batch.keys() & {"achieved", "next_achieved", "future_achieved", "desired"}
     places = {field: batch[field][:, -OBJECT:] for field in goals}
     moved = (places["next_achieved"] - places["achieved"]).norm(dim=1, keepdim=True) > _FLICKER
-    if tool:  # or a policy would learn to "move" an object by hiding it
-        seen = {field: batch[field][:, -OBJECT - WITH_TOOL, None] > _HIDDEN for field in goals}
-        moved &= seen["achieved"] & seen["next_achieved"]
-        if "future_achieved" in goals:
-            known = seen["achieved"] & seen["future_achieved"]
-            places["future_achieved"] = places["future_achieved"].where(known, places["desired"])
     places["next_achieved"] = places["next_achieved"].where(moved, places["achieved"])
-    return batch | places
+    if not tool:
+        return batch | places
+    now, then, later = (
+        batch[field][:, -OBJECT - WITH_TOOL, None] > _HIDDEN
+        for field in ("achieved", "next_achieved", "future_achieved")
+    )
+    places["future_achieved"] = places["future_achieved"].where(later, places["achieved"])
+    return batch | places | {SIGHTED: torch.cat([now, then], dim=1)}

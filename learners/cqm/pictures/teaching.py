@@ -31,6 +31,7 @@ _ALIGNMENT_DELAY = 200  # steps before that loss begins, and over which it then 
 _SLOWNESS_WEIGHT = 0.05  # which sets the scale of the further coordinates near a step's
 _COPIES = 2  # redrawn views of a row
 _OBJECT_WEIGHT = 0.3
+_WARINESS = 4.0  # the further weight of a picture in which the object is hidden, since they are few
 _STILLNESS_WEIGHT = 0.05  # below the object's, so that it decides only where that is hidden
 
 
@@ -95,7 +96,8 @@ class Teacher(nn.Module):
             "slowness": _SLOWNESS_WEIGHT,
             "object": _OBJECT_WEIGHT,
             "tool": _OBJECT_WEIGHT,
-            "stillness": _STILLNESS_WEIGHT,
+            "sight": _OBJECT_WEIGHT,
+            "stillness": _STILLNESS_WEIGHT * (4 if config.tool else 1),
         }
         return torch.stack([weights.get(name, 1.0) * loss for name, loss in losses.items()]).sum()
 
@@ -124,8 +126,10 @@ class Teacher(nn.Module):
             if self._config.tool:
                 off_tool = astray(sighting.log_heat[..., 0, :], places=tools)
                 losses["tool"] = (tool_seen.square() * off_tool).mean()
-                shown = sighting.shown[..., 0]
-                losses["sight"] = binary_cross_entropy_with_logits(shown, seen.expand_as(shown))
+                shown, weights = sighting.shown[..., 0], 1 + _WARINESS * (1 - seen)
+                losses["sight"] = binary_cross_entropy_with_logits(
+                    shown, seen.expand_as(shown), weights
+                )
         return losses | {
             "object": (seen.square() * misses).mean(),
             "stillness": keypoint_losses.soft_norm(places[0, :, 1] - places[0, :, 0]).mean(),
@@ -166,7 +170,8 @@ class Teacher(nn.Module):
         state, view = each % len(states), (each + each // len(states)) % states.shape[1]
         matte = Matte(*(share[state] for share in self.matting(states)))
         redrawing = Redrawing(states[state, view], self._context.generator)
-        drawn = redrawing.pictures(self.matting.backdrops[view], matte).sub_(0.5)
+        # On a patch of the body's colour, a blot is just like an object that is partly hidden.
+        drawn = redrawing.pictures(self.matting.backdrops[view], matte, not self.finder).sub_(0.5)
         return torch.unflatten(drawn.permute(0, 2, 3, 1), 0, (_COPIES, *views.shape[:2]))
 
     def _pictures(self, steps: Mapping[str, Tensor], times: tuple[Field, ...]) -> Tensor:

@@ -134,6 +134,24 @@ def test_of_a_goals_picture_only_the_object_counts(tmp_path):
     assert first != pytest.approx(object_elsewhere)
 
 
+@pytest.mark.parametrize("in_sight", [0.0, 1.0])
+def test_an_object_that_is_hidden_has_not_moved_and_is_at_no_goal(in_sight):
+    keys = {"method": "pa-cqm", "agent.encoder_updates": 2, "agent.batch_size": 16}
+    method = make_plan(load_experiment("push-far", keys)).recipe.build(Group(), torch.Generator())
+    here = torch.rand(128, 7, generator=torch.Generator().manual_seed(0))
+    here[:, 2] = 1
+    there = here + torch.tensor([0, 0, in_sight - 1, 0, 0, 2, 0])
+    steps = {"observation": here, "achieved": here, "action": here[:, :2]}
+    steps |= dict.fromkeys(("next_observation", "next_achieved", "future_achieved"), there)
+    steps |= {"desired": there, "terminated": torch.zeros(128, dtype=torch.bool)}
+    missed = []
+    trainer = method.on_latents.controller_trainer.low_level
+    trainer.update = lambda turn: missed.append(turn.missed.mean().item()) or {}
+    method.phase(2).update({"steps": steps})
+    assert method.phase(3).update({"steps": steps})["moved"] == in_sight
+    assert set(missed) == {1 - in_sight}
+
+
 def test_repainting_keeps_what_all_domains_share_and_recolours_the_rest():
     pictures = torch.rand(40, 3, 2, 4, 4, 3, generator=torch.Generator().manual_seed(0)) - 0.5
     pictures[:, :, :, 0] = pictures[:, :1, :, 0]
