@@ -15,7 +15,7 @@ evaluation:
 by_method:
   pa-cqm:
     task: {observation: pixels}
-    budget: {updates: 5250, steps_per_update: 36, warmup_steps: 14400}
+    budget: {updates: 7500, steps_per_update: 36, warmup_steps: 14400}
     replay: {capacity: 200000}
     evaluation: {episodes: 30}
     agent:
@@ -24,5 +24,6 @@ by_method:
       keypoints: 1
       motion_weight: 0
       encoder_updates: 250
-      control_updates: 1500
-      goal_radius: 0.7
+      control_updates: 2250
+      goal_radius: 0.6
+      redraw: false  # decoys cost it two thirds of its precision, and the puck is 4 pixels wide

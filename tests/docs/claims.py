@@ -204,6 +204,7 @@ def legs():
         success, seeds = (flat(bodies(name, "success", bin, at))[-1] for at in ("value", "seeds"))
         costs = bodies(name, "updates"), bodies(name, "cpu_minutes")
         yield f"## Results … | `{name}` | … | … |", success, ..., ..., ..., seeds, costs
+    yield "4 and 8 m it has", bodies("op3", "success")[:3]
 
 
 @page("docs/methods/speed.md")
