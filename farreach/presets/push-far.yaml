@@ -15,7 +15,7 @@ evaluation:
 by_method:
   pa-cqm:
     task: {observation: pixels}
-    budget: {updates: 7500, steps_per_update: 36, warmup_steps: 14400}
+    budget: {updates: 9750, steps_per_update: 36, warmup_steps: 14400}
     replay: {capacity: 200000}
     evaluation: {episodes: 30}
     agent:
@@ -24,6 +24,6 @@ by_method:
       keypoints: 1
       motion_weight: 0
       encoder_updates: 250
-      control_updates: 2250
+      control_updates: 3000
       goal_radius: 0.6
       redraw: false  # decoys cost it two thirds of its precision, and the puck is 4 pixels wide

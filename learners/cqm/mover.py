@@ -37,7 +37,7 @@ class Steps:
     actions: Tensor
     next_senses: Tensor
     next_offsets: Tensor
-    missed: Tensor  # 1 if the step ends away from the goal, and otherwise 0
+    missed: Tensor  # 0 if the step ends at the goal, and otherwise 1, or more
     terminated: Tensor
 
     def split(self, size: int) -> Iterator["Steps"]:

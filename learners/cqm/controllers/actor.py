@@ -43,6 +43,7 @@ _POOL = 2  # rows drawn for each that the actor-critic learns from
 _HINDSIGHT = 0.8  # the share of goals that are later states
 _HINDSIGHT_DISCOUNT = 0.97
 _FAVOUR = 8.0  # how much likelier a row is drawn if the object went on to move
+_UNSEEN_COST = 2.0  # steps, that one counts as which leaves the object hidden
 _NOISE = (0.05, 0.6)  # the least and the most deviation of an episode's exploration
 _APPROACH = (-0.15, 0.4)  # of an episode: the longest that it approaches; below 0, it never does
 _TETHER = (1.0, 2.6)  # the gap at which such an episode turns back; one in contact is about 1
@@ -209,13 +210,15 @@ class ActorTrainer(ControllerTrainer):
     def _relabelled(self, steps: Mapping[str, Tensor], count: int) -> Steps:
         """Most goals are later states, from the episodes in which the object moved."""
         later, offsets = steps["future_achieved"], self._controller[0].chart.offsets
-        moved = self._beyond_radius(offsets(steps["achieved"], later)) * _sighted(steps)[:, 0]
+        sighted = _sighted(steps)
+        moved = self._beyond_radius(offsets(steps["achieved"], later)) * sighted[:, 0]
         rows = self._drawn(1 + (_FAVOUR - 1) * moved, count)
-        hindsight = self._uniform(count, later)[:, None] < _HINDSIGHT
+        # In hindsight, a hidden object would seem to jump to any goal as it comes into sight.
+        hindsight = self._uniform(count, later)[:, None] < _HINDSIGHT * sighted[rows, :1]
         goals = later[rows].where(hindsight, steps["desired"][rows])
         next_offsets = offsets(steps["next_achieved"][rows], goals)
         # Nothing hidden is at its goal, or the policy would learn to "move" an object by hiding it.
-        unseen = 1 - _sighted(steps)[rows, 1]
+        unseen = _UNSEEN_COST * (1 - sighted[rows, 1])
         return Steps(
             senses=steps["observation"][rows],
             offsets=offsets(steps["achieved"][rows], goals),

@@ -30,7 +30,7 @@ from farreach.learners.sac.hindsight import SAC, SACConfig
 
 _SURVEYED = 192  # transitions
 _FLICKER = 0.3  # pixels
-_HIDDEN = 0.55  # the share in sight below which an object's place is a guess
+_HIDDEN = 0.5  # the share in sight below which an object's place is a guess
 _GRADIENT_LIMIT = 2.0  # a keypoint that jumps to a decoy gives a hundred times the usual gradient
 _LONGEST_STEP = 4.0  # in any coordinate of the latent; a longer one is a mistake of the encoder
 _OF_KEYPOINTS = ("latent_size", "keypoints", "curved")  # an arm with any of these set keeps them

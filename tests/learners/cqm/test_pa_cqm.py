@@ -149,7 +149,7 @@ def test_an_object_that_is_hidden_has_not_moved_and_is_at_no_goal(in_sight):
     trainer.update = lambda turn: missed.append(turn.missed.mean().item()) or {}
     method.phase(2).update({"steps": steps})
     assert method.phase(3).update({"steps": steps})["moved"] == in_sight
-    assert set(missed) == {1 - in_sight}
+    assert set(missed) == {2 * (1 - in_sight)}
 
 
 def test_repainting_keeps_what_all_domains_share_and_recolours_the_rest():
