@@ -29,6 +29,7 @@ def readme():
         ("A Unitree Go1 in a maze]", "legs", "go1-maze", "success"),
         ("A UR5e]", "arms", "ur5e", "within_3_cm_at_end"),
         ("Pushing a puck]", "objects", "push-far", "success", 1),
+        ("A far push, from pictures]", "pictures", "push-far/pa-cqm", "unseen_success", 1),
         ("Fetch's pick-and-place]", "objects", "fetch-pick-and-place", "success"),
         ("OGBench's medium", "ogbench-stitch", "pointmaze-medium-stitch", "success"),
     ]:
@@ -331,7 +332,8 @@ def pa_cqm():
     yield "| Success of `push-far` … | Training |", [arms("push-far/pa-cqm", at) for at in splits]
     door = [Results("pa-sf")("door/pa-cqm", f"{at}_error") for at in ("train", "unseen", "idle")]
     yield "With seed 0 it ends", door[:2], door[1] / door[2]
-    yield "The two seeds have", maze("pa-cqm", "colour_success", field="by_seed")
+    yield "Its seeds have", maze("pa-cqm", "camera_success", field="by_seed")
+    yield "the farthest bin has", [arms("push-far/pa-cqm", f"{at}_success") for at in kinds[2:5:2]]
     outside = Results("two-room")
     yield "Doing nothing ends", outside("do nothing", "error")
     yield "with 30 pairs, in", outside("run", "cpu_minutes")

@@ -11,9 +11,13 @@ from tests.tiny import MAZE, VISUAL_MAZE
 
 SMALL = {key: value for key, value in MAZE.items() if key != "task.maze"}
 SMALL |= {"budget.updates": 10, "evaluation.episodes": 1, "evaluation.interim_episodes": 1}
+PUSH = {key: value for key, value in VISUAL_MAZE.items() if not key.startswith("task.")}
+PUSH |= {"budget.warmup_steps": 400, "replay.capacity": 2000, "evaluation.bins": "[0.05]"}
 
 
 def small(arguments):
+    if "push-far" in arguments:
+        return PUSH
     if arguments[0] == "train":
         return VISUAL_MAZE if "visual-maze" in arguments else SMALL
     if "--video" in arguments:  # an untrained ball would be filmed for a minute in the far bins
@@ -27,12 +31,12 @@ def in_a_clone(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_readme(no_report, tmp_path):
     variables = follow("README.md", small)
     assert variables["action"] in variables["policy"].action_space
     tasks = {json.loads(at.read_text())["task"] for at in tmp_path.glob("runs/*/evaluation.json")}
-    assert tasks == {"point-maze", "visual-maze"}
+    assert tasks == {"point-maze", "visual-maze", "push-far"}
 
 
 @pytest.mark.long
