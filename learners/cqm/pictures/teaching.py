@@ -33,6 +33,7 @@ _COPIES = 2  # redrawn views of a row
 _OBJECT_WEIGHT = 0.3
 _WARINESS = 4.0  # the further weight of a picture in which the object is hidden, since they are few
 _STILLNESS_WEIGHT = 0.05  # below the object's, so that it decides only where that is hidden
+_STILLNESS_WITH_TOOL = 0.2  # which hides part of a small object in most pushes
 
 
 class Teacher(nn.Module):
@@ -97,7 +98,7 @@ class Teacher(nn.Module):
             "object": _OBJECT_WEIGHT,
             "tool": _OBJECT_WEIGHT,
             "sight": _OBJECT_WEIGHT,
-            "stillness": _STILLNESS_WEIGHT * (4 if config.tool else 1),
+            "stillness": _STILLNESS_WITH_TOOL if config.tool else _STILLNESS_WEIGHT,
         }
         return torch.stack([weights.get(name, 1.0) * loss for name, loss in losses.items()]).sum()
 

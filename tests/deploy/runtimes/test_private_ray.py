@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("private-ray")]
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("private-ray")]
 
 EXPORTED = "a-real-clusters-token"
 NOBODY = 65534

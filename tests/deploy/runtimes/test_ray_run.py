@@ -59,7 +59,6 @@ def stopped(tmp_path_factory):
     return seen
 
 
-@pytest.mark.slow
 def test_it_can_be_scraped_and_watched_while_it_trains(stopped):
     assert re.search(r'^farreach_eval_success_ratio\{.*distance_low="4"', stopped.metrics, re.M)
     assert len(re.findall(r"^farreach_replay_transitions\{.* [1-9]", stopped.metrics, re.M)) == 2
@@ -87,7 +86,7 @@ def test_a_signal_saves_exits_1_and_leaves_no_process(stopped):
     assert stopped.left == []
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_resumed_with_other_counts_it_reaches_far_goals_that_random_does_not(stopped):
     budget = require_newest(stopped.out).learner.updates + 100
     changes = ["replay.shards=1", "learners.count=2", "ray.dashboard=false"]

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("supervisor")]
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("supervisor")]
 
 
 @pytest.fixture(scope="module")
@@ -13,7 +13,6 @@ def outcomes():
     return json.loads(printed.splitlines()[-1])
 
 
-@pytest.mark.long
 def test_a_worker_that_keeps_crashing_fails_the_run_with_its_own_traceback(outcomes):
     assert outcomes["loop"]["error"].startswith("actor-0 failed 2 times in a row")
     assert "in fail\n" in outcomes["loop"]["error"]
