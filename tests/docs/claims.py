@@ -210,6 +210,9 @@ def legs():
 
 @page("docs/methods/speed.md")
 def speed():
+    whole, metrics = Results("whole-runs"), ("wall_seconds", "training_seconds", "far_success")
+    for label, side in (("now", "now"), ("0.1.0", "before")):
+        yield f"## Whole runs … | {label} |", [whole(f"point-maze {side}", at) for at in metrics]
     timed = Results("speed")
     for row in (row for row in timed.rows if row["metric"] == "ratio"):
         name, at = row["name"], row["at"]
@@ -234,8 +237,13 @@ def scaling():
     sides = (gpu(f"cqm/train/cuda-{at}", "updates_per_second") for at in ("eager", "graph"))
     for task, eager, graph in zip(("point-maze", "ant"), *sides, strict=True):
         yield f"As a CUDA graph … | `{task}` |", eager, graph, graph / eager
-    slow, driver, replay = Results("actors-slow"), Results("driver"), Results("replay")
-    yield "One actor took", [slow("actors=1", at) for at in ("training_seconds", "far_success")]
+    for file in ("actors-slow", "actors-many", "actors-fast"):
+        timed = Results(file)
+        for name in {row["name"] for row in timed.rows}:
+            count = name.removeprefix("actors=").replace("auto", "`auto`")
+            figures = [timed(name, at) for at in ("training_seconds", "far_success")]
+            yield f"{file}.json) | {count} |", figures, timed(name, "far_success", field="seeds")
+    driver, replay = Results("driver"), Results("replay")
     metrics = ("driver_cores", "rollouts_per_second", "busy_share")
     yield "driver.json … |", [driver("stand-ins", at) for at in metrics]
     small, large = replay("replay", "batches_per_cpu_second")
