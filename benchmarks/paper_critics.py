@@ -53,6 +53,9 @@ ARMS = {
     "mrn, longer": Arm("mrn", updates=20_000),
     "mrn, other walls": Arm("mrn", OTHER_WALLS),
     "l2, other walls": Arm("l2", OTHER_WALLS),
+    "mrn, other walls, longer": Arm("mrn", OTHER_WALLS, updates=20_000),
+    "squared l2, other walls": Arm("squared", OTHER_WALLS),
+    "mlp, other walls": Arm("mlp", OTHER_WALLS),
     "l2, corridor": Arm("l2", CORRIDOR, updates=1000),
     "mlp, corridor": Arm("mlp", CORRIDOR, updates=1000),
     "l2 with actions, corridor": Arm("l2", CORRIDOR, actions=True, updates=1000),
@@ -111,15 +114,20 @@ class Critic(nn.Module):
 
     def forward(self, states: Array, actions: Array, goals: Array) -> Tensor:
         """Minus the logits, as (state, goal)."""
-        if self.arm.head == "mlp":  # all cells have fewer pairs than a batch
-            pairs = torch.cat(torch.broadcast_tensors(self.places[:, None], self.places), dim=2)
-            return self.joint(pairs)[..., 0][states][:, goals]
+        if self.arm.head == "mlp":  # each pair of cells is scored once
+            (starts, rows), (ends, columns) = (
+                np.unique(at, return_inverse=True) for at in (states, goals)
+            )
+            pairs = torch.broadcast_tensors(self.places[starts, None], self.places[ends])
+            return self.joint(torch.cat(pairs, dim=2))[..., 0][rows][:, columns]
         starts, ends = self.places[states], self.places[goals]
         if self.arm.actions:  # a goal has the action of staying
             starts = torch.cat([starts, torch.eye(len(MOVES))[actions]], dim=1)
             ends = torch.cat([ends, torch.eye(len(MOVES))[0 * goals]], dim=1)
         starts, ends = self.source(starts), self.goal(ends)
-        return mrn_pairs(starts, ends, 4) if self.arm.head == "mrn" else l2_pairs(starts, ends)
+        if self.arm.head == "mrn":
+            return mrn_pairs(starts, ends, 4)
+        return l2_pairs(starts, ends) ** (2 if self.arm.head == "squared" else 1)
 
 
 @torch.no_grad()

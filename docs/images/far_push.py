@@ -5,9 +5,8 @@ python docs/images/far_push.py runs/push-far
 """
 
 import argparse
-from pathlib import Path
 
-import numpy as np
+from gif import write_gif
 from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
@@ -66,7 +65,4 @@ def frame(step):
 episodes = [episode(row, domain) for row, domain in enumerate(evaluator.shown_domains)]
 longest = max(len(pictures) for pictures, _, _ in episodes)
 frames = [frame(step) for step in range(0, longest + SKIP, SKIP)]
-palette = Image.fromarray(np.vstack(frames[:: len(frames) // 4])).quantize(255)
-first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
-path, times = Path(__file__).with_name("far-push.gif"), [80] * len(rest) + [1500]
-first.save(path, save_all=True, append_images=rest, duration=times, loop=0, optimize=True)
+write_gif("far-push.gif", frames, 80, 255)

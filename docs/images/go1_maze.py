@@ -5,9 +5,9 @@ python docs/images/go1_maze.py runs/legs/go1-maze-0
 """
 
 import argparse
-from pathlib import Path
 
 import numpy as np
+from gif import write_gif
 from PIL import Image
 
 from farreach.actors.evaluation import play, select
@@ -49,9 +49,4 @@ for step, picture in pictures.items():
     status = f"{step * task.robot.seconds:.0f} s{speed}"
     plan = walk_frame(walk, step)[::-1]  # with y upwards, as the camera has it
     frames.append(Image.fromarray(frame([picture, plan], title, status)))
-sample = Image.fromarray(np.vstack(frames[:: len(frames) // 6]))
-palette = sample.quantize(110, Image.Quantize.MAXCOVERAGE)
-first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
-times = [1000 * SKIP * task.robot.seconds] * len(rest) + [1500]
-path = Path(__file__).with_name("go1-maze.gif")
-first.save(path, save_all=True, append_images=rest, duration=times, loop=0, optimize=True)
+write_gif("go1-maze.gif", frames, 1000 * SKIP * task.robot.seconds, 110, Image.Quantize.MAXCOVERAGE)

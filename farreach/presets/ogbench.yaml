@@ -6,6 +6,11 @@ task:
 agent:
   coarseness: 2.5
   lookahead: 4
+  final_approach: 16
+  learning_rate: 5e-3
+  trap_weight: 8
+  trap_rollouts: 0.5
+  trap_candidates: 4
 budget:
   updates: 16000
 evaluation:

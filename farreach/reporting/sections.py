@@ -95,8 +95,12 @@ def perception(evaluator: Evaluator, evaluation: Record) -> list[Section]:
 def _replay(
     evaluator: Evaluator, group: int, count: int, domain: int, watch: Callable[[View], object]
 ) -> tuple[Pairs, Array, Outcomes]:
-    """The final evaluation's first episodes of a group again: pairs, goals and outcomes."""
+    """The final evaluation's first episodes of a group again: pairs, goals and outcomes.
+
+    They are no more than the task may simulate at once.
+    """
     trial, task = evaluator.trial(evaluator.config.episodes), evaluator.task
+    count = min(count, task.scoring.batch or count)
     pairs, towards = select(trial.groups[group], slice(count)), evaluator.policy.towards
     with closing(task.simulate(len(pairs), domain)) as simulation:
         outcomes = play(simulation, task.scoring, pairs, towards, trial.reset_seed, watch)
@@ -107,10 +111,9 @@ def _worst(evaluator: Evaluator, evaluation: Record) -> list[Look]:
     """In the held-out domains with the largest errors, the last group's worst episode."""
     errors = {each["name"]: each["error"] for each in evaluation["domains"]}
     labels, unit, looks = evaluator.domains, evaluator.task.scoring.unit, []
-    count = min(WORST_OF, evaluator.task.scoring.batch or WORST_OF)
     for domain in sorted(evaluator.shown_domains, key=lambda at: -errors[labels[at].name])[:WORST]:
         views: list[View] = []
-        _, goals, ends = _replay(evaluator, -1, count, domain, views.append)
+        _, goals, ends = _replay(evaluator, -1, WORST_OF, domain, views.append)
         row = ends.error.argmax()
         pictures = np.stack([views[ends.steps[row]].observation[row], goals[row]])
         looks.append(Look(labels[domain], pictures, f": ends {ends.error[row]:.3f} {unit} away"))
@@ -211,7 +214,7 @@ def _spread(found: Sequence[Route], count: int) -> list[Route]:
 def _films(evaluator: Evaluator, domains: Sequence[int]) -> Section:
     """The last group's first pairs, each in the next domain."""
     films = []
-    for row in range(min(FILMS, evaluator.config.episodes)):
+    for row in range(min(FILMS, evaluator.config.episodes, evaluator.task.scoring.batch or FILMS)):
         views: list[View] = []
         domain = domains[row % len(domains)]
         # With the rows before it, since its place in the batch decides where moving scenery is.

@@ -11,7 +11,7 @@ from farreach.core.options import option
 from farreach.core.policy import Behaviour
 from farreach.core.task import TaskSpec
 from farreach.learners.base.agent import boltzmann, tensor
-from farreach.learners.baselines.walking import GaitConfig, Guide
+from farreach.learners.baselines.walking import BaselineConfig, Guide
 from farreach.learners.networks.hazard import Hazard
 from farreach.learners.networks.inputs import Inputs
 from farreach.learners.networks.perceptrons import Perceptrons
@@ -21,7 +21,7 @@ _FAILURE = 30.0  # the distance, in steps or nats, that a sure failure counts as
 
 
 @dataclass(frozen=True)
-class CriticConfig(GaitConfig):
+class CriticConfig(BaselineConfig):
     latent_size: int = option(64, "Outputs of an encoder.", ge=1, le=65536)
     temperature: float = option(
         0.1,

@@ -18,7 +18,7 @@ from farreach.learners.base.agent import boltzmann, tensor
 from farreach.learners.base.method import Batches, Context, Phase, TaskFacts
 from farreach.learners.base.noise import correlated_noise
 from farreach.learners.base.optimiser import Optimiser
-from farreach.learners.baselines.walking import GaitConfig, Guide, Steering
+from farreach.learners.baselines.walking import BaselineConfig, Guide, Steering
 from farreach.learners.networks.inputs import (
     Inputs,
     calibration_sample,
@@ -31,7 +31,7 @@ _HEAVIEST = 100.0  # weight of a row that is imitated
 
 
 @dataclass(frozen=True)
-class ImitationConfig(GaitConfig):
+class ImitationConfig(BaselineConfig):
     waves: int = waves_option(23)
     temperature: float = option(
         0.5, "Divides the logits of discrete actions, when they are drawn.", gt=0

@@ -35,7 +35,9 @@ _FIELDS: tuple[Field, ...] = (
 
 
 @dataclass(frozen=True)
-class GaitConfig(InputsConfig):
+class BaselineConfig(InputsConfig):
+    """The keys of every baseline that can steer a gait."""
+
     hidden: tuple[int, ...] = option((128, 128), "Units in each layer of its networks.")
     batch_size: int = option(256, "Transitions in an update, over all learners.", ge=2, le=65536)
     learning_rate: float = option(3e-3, "Adam's first rate, which falls along a cosine.", gt=0)
@@ -71,7 +73,7 @@ class Walker(Agent):
 
     between_goals = True
 
-    def __init__(self, config: GaitConfig, spec: TaskSpec, floor: Guide) -> None:
+    def __init__(self, config: BaselineConfig, spec: TaskSpec, floor: Guide) -> None:
         super().__init__(spec)
         self.floor = floor
         gait = CQMConfig(low_level_hidden=config.low_level_hidden, rest=False)
@@ -109,7 +111,7 @@ class Walker(Agent):
         return cost
 
 
-C = TypeVar("C", bound=GaitConfig)
+C = TypeVar("C", bound=BaselineConfig)
 A = TypeVar("A", bound=Guide)
 
 

@@ -19,7 +19,7 @@ def known() -> dict[str, type[Controller]]:
     return dict(sorted(found.items(), key=lambda item: -item[1].priority))
 
 
-def choose(name: str, spec: TaskSpec, by_contact: bool = False) -> str:
+def choose(name: str, spec: TaskSpec, by_contact: bool = False, offline: bool = False) -> str:
     """The name itself, or the one that `auto` stands for. Refuses one that cannot act here."""
     if name != "auto" and name not in known():
         raise InputError(f"agent.controller is one of auto, {', '.join(known())}, not {name!r}.")
@@ -36,6 +36,7 @@ def choose(name: str, spec: TaskSpec, by_contact: bool = False) -> str:
         )
     if name != "auto":
         return name
+    suited = [each for each in suited if offline or not known()[each].on_data]
     if fitting := [each for each in suited if known()[each].by_contact == by_contact]:
         return fitting[0]
     raise InputError(

@@ -7,18 +7,19 @@ from farreach.core.options import option
 from farreach.learners.networks.layers import check_widths
 from farreach.learners.sac.agent import SoftControlConfig
 
-SHARE = 8  # rows of a batch for each contrastive pair, and for each imagined rollout
+SHARE = 8  # rows of a batch for each contrastive pair
 _RATE = 3e-3
 SOFTNESS = 0.25  # moves; a probe that is this much farther than another has 1/e of its say
 
 LOW_LEVEL_KEYS = frozenset({"low_level_hidden", "low_level_learning_rate", "low_level_discount"})
 CONTROLLER_KEYS = LOW_LEVEL_KEYS | {
-    *("support_weight", "coarseness", "lookahead"),
+    *("support_weight", "coarseness", "lookahead", "final_approach"),
     *("ground_weight", "subgoal_steps", "noise_correlation"),
     *("goal_radius", "subgoals", "rest"),
     *("steadiness", "softness", "controller_from", "jerk_cost"),
 }
 """Those that not every controller reads."""
+TRAP_KEYS = ("trap_progress", "trap_rollouts", "trap_candidates")
 
 S = TypeVar("S", bound=SoftControlConfig)
 
@@ -60,10 +61,17 @@ class CQMConfig:
         ge=0,
         le=64,
     )
+    final_approach: int = option(
+        0,
+        "`greedy`: steps from the goal within which it heads straight there, unless the distance "
+        "is over three times as many. For goals that may lie off a data set.",
+        ge=0,
+        le=1000,
+    )
     controller: str = option(
         "auto",
-        "How the agent acts on the distance: `greedy`, `heading`, `subgoal`, `actor` or `servo`. "
-        "`auto` takes the one that suits the task.",
+        "How the agent acts on the distance: `greedy`, `heading`, `subgoal`, `actor`, `servo` or "
+        "`imitation`. `auto` takes the one that suits the task.",
     )
     hidden: tuple[int, ...] = option((128, 128), "Units in each layer of the distance's network.")
     contrast_temperature: float = option(
@@ -72,7 +80,8 @@ class CQMConfig:
     pair_discount: float | None = option(
         None,
         "A state k steps later is drawn in proportion to this to the power k. Unset: 0.9 for "
-        "`greedy`, 1 − 1/`subgoal_steps` for `heading`, 0.85 for `subgoal`, and 0.97 for `actor`.",
+        "`greedy`, 1 − 1/`subgoal_steps` for `heading`, 0.85 for `subgoal`, 0.97 for `actor`, "
+        "and 0.98 for `imitation`.",
         gt=0,
         lt=1,
     )
@@ -82,15 +91,23 @@ class CQMConfig:
     trap_progress: float = option(
         0.3, "An imagined rollout that gains less than this in a move is trapped.", gt=0
     )
+    trap_rollouts: float = option(
+        1 / SHARE, "Imagined rollouts for each row of the batch.", ge=1 / SHARE, le=0.5
+    )
+    trap_candidates: int = option(
+        1, "An imagined rollout starts at the farthest from its goal of so many.", ge=1, le=64
+    )
     noise_correlation: float | None = option(
         None,
         "The correlation of exploration noise. Unset: 0.97 for `heading`, 0.9 for `subgoal`, "
-        "0.8 for `actor`, and otherwise 0.95.",
+        "0.8 for `actor` and `imitation`, and otherwise 0.95.",
         ge=0,
         le=1,
     )
     ground_weight: float = option(
-        20.0, "All but `greedy`: of the loss that learns where replay has been.", ge=0
+        20.0,
+        "Not `greedy` or `imitation`: of the loss that learns where replay has been.",
+        ge=0,
     )
     subgoal_steps: int | None = option(
         None,
@@ -103,7 +120,7 @@ class CQMConfig:
     low_level_hidden: tuple[int, ...] | None = option(
         None,
         "Units in each layer of a low-level policy. Unset: [96, 96] for `subgoal`, "
-        "[128, 128, 128] for `actor`, and otherwise [128, 128].",
+        "[128, 128, 128] for `actor`, [256, 256, 256] for `imitation`, and otherwise [128, 128].",
     )
     low_level_learning_rate: float | None = option(
         None,
@@ -142,7 +159,6 @@ class CQMConfig:
         "`heading`: a run with the same body, whose low-level policy is taken and trained no more.",
         pattern=".",
     )
-
     jerk_cost: float = option(
         0.2,
         "`servo`: the weight of an action's departure from the joints' present speeds.",

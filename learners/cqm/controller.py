@@ -40,6 +40,8 @@ class Pairs:
 class Controller(nn.Module, ABC):
     priority: ClassVar[int]  # `auto` takes the highest that has no objection to the task
     by_contact: ClassVar[bool] = False  # it is for goals that only contact moves, as of objects
+    on_data: ClassVar[bool] = False  # `auto` takes it only for a data set alone
+    imagines: ClassVar[bool] = True  # it knows the `neighbours` of a point, so traps can be found
     rests: ClassVar[bool] = False  # as for an `Agent`
     move_steps: Tensor | float  # the steps in a move
 
@@ -72,9 +74,9 @@ class Controller(nn.Module, ABC):
         """The points of flat goals."""
         return goals
 
-    @abstractmethod
     def neighbours(self, points: Tensor) -> Tensor:
-        """The points one move away, as (batch, choice, size)."""
+        """If it `imagines`: the points one move away, as (batch, choice, size)."""
+        raise NotImplementedError
 
     def penalised(self, costs: Tensor, points: Tensor) -> Tensor:
         """The costs of these points as the controller weighs them."""
@@ -100,7 +102,7 @@ class Controller(nn.Module, ABC):
 class ControllerTrainer(nn.Module, ABC):
     """It does not hold its controller as a submodule: the method has those weights, in `policy`."""
 
-    trap_delay: float  # updates before the distance is worth searching for traps
+    trap_delay: float = 0  # updates before the distance is worth searching for traps
 
     @abstractmethod
     def calibration_requests(self) -> dict[str, Request]: ...

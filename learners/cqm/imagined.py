@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from farreach.learners.cqm.quasimetric import Quasimetric
+
 _ARRIVED = 1.5  # moves from the goal
 _LIFETIME = 300  # updates
 
@@ -24,9 +26,21 @@ class ImaginedRollouts(nn.Module):
         self.register_buffer("goals", torch.zeros(count, state_size))
         self.register_buffer("life", torch.zeros(count))
 
-    def restart(self, pool: Tensor) -> None:
-        """Give those that are done a start and a goal from `pool`, of two rows for each or more."""
-        done, (states, goals) = self.life[:, None] <= 0, pool[: 2 * len(self.life)].chunk(2)
+    def restart(self, pool: Tensor, quasimetric: Quasimetric, candidates: int) -> None:
+        """Give those that are done a start and a goal from `pool`, of two rows for each or more.
+
+        The start is the farthest from the goal of so many candidates. The longest paths are the
+        rarest, and the likeliest to begin at a trap.
+        """
+        pool = pool[: 2 * len(self.life)]
+        done, (states, goals) = self.life[:, None] <= 0, pool.chunk(2)
+        if candidates > 1:
+            rows = torch.arange(len(states), device=pool.device)
+            rows = (rows[:, None] + torch.arange(candidates, device=pool.device)) % len(states)
+            with torch.no_grad():
+                starts, ends = quasimetric.embed(pool).chunk(2)
+                farthest = quasimetric.between(starts[rows], ends[:, None]).argmax(dim=1)
+            states = states[rows.gather(1, farthest[:, None])[:, 0]]
         self.states.copy_(states.where(done, self.states))
         self.goals.copy_(goals.where(done, self.goals))
         self.life.masked_fill_(done[:, 0], _LIFETIME)

@@ -11,7 +11,7 @@ from farreach.learners.base.method import Batches, Context, Method, Phase, TaskF
 from farreach.learners.base.optimiser import Optimiser
 from farreach.learners.cqm.agent import CQMAgent
 from farreach.learners.cqm.choice import choose, known
-from farreach.learners.cqm.config import CONTROLLER_KEYS, SHARE, CQMConfig
+from farreach.learners.cqm.config import CONTROLLER_KEYS, SHARE, TRAP_KEYS, CQMConfig
 from farreach.learners.cqm.controller import Losses, Pairs
 from farreach.learners.cqm.imagined import ImaginedRollouts
 from farreach.learners.cqm.quasimetric import strangeness
@@ -35,7 +35,8 @@ class CQM(Method[CQMConfig]):
         self.policy = self.build_policy(config, spec)
         quasimetric = self.policy.quasimetric
         self.controller_trainer = self.policy.controller.trainer(context)
-        self.imagined = ImaginedRollouts(config.batch_size // SHARE, quasimetric.space.size)
+        rollouts = int(config.trap_rollouts * config.batch_size)
+        self.imagined = ImaginedRollouts(rollouts, quasimetric.space.size)
         trained = nn.ModuleList([quasimetric, *self.extra_models()]).parameters()
         self.optimiser = Optimiser(trained, config.learning_rate, context.group, context.updates)
         self.register_buffer("log_multiplier", torch.zeros(()))
@@ -47,7 +48,7 @@ class CQM(Method[CQMConfig]):
     @classmethod
     def derived_keys(cls, config: CQMConfig, facts: TaskFacts) -> dict[str, Any]:
         derived: dict[str, Any] = {
-            "controller": choose(config.controller, facts.spec, facts.by_contact)
+            "controller": choose(config.controller, facts.spec, facts.by_contact, facts.offline)
         }
         if facts.success_radius:  # so that an object which is left at its edge is well inside
             derived["goal_radius"] = facts.success_radius / 2
@@ -55,18 +56,20 @@ class CQM(Method[CQMConfig]):
 
     @classmethod
     def idle_keys(cls, config: CQMConfig, facts: TaskFacts) -> dict[str, str]:
-        name = choose(config.controller, facts.spec, facts.by_contact)
+        name = choose(config.controller, facts.spec, facts.by_contact, facts.offline)
         unread = CONTROLLER_KEYS - known()[name].keys(facts.spec)
+        unread |= set() if known()[name].imagines else {"trap_weight", *TRAP_KEYS}
         idle = dict.fromkeys(unread, f"the {name} controller does not use it on this task")
         if not config.rest and "rest" not in idle:
-            idle.setdefault("goal_radius", "agent.rest is false")
+            for key in ("goal_radius", "final_approach"):
+                idle.setdefault(key, "agent.rest is false")
         if config.controller_from and "controller_from" not in idle:
             for key in ("low_level_learning_rate", "low_level_discount", "steadiness"):
                 idle[key] = "the low-level policy of agent.controller_from is trained no more"
         if not config.contrast_weight:
             idle["contrast_temperature"] = "agent.contrast_weight is 0"
         if not config.trap_weight:
-            idle["trap_progress"] = "agent.trap_weight is 0"
+            idle |= dict.fromkeys(TRAP_KEYS, "agent.trap_weight is 0")
         return idle | facts.unless_exploring("noise_correlation")
 
     @classmethod
@@ -110,19 +113,20 @@ class CQM(Method[CQMConfig]):
 
     def _learn_distance(self, pairs: Pairs) -> Losses:
         config, group, imagined = self.config, self.context.group, self.imagined
-        quasimetric, controller = self.policy.quasimetric, self.policy.controller
-        # Every learner imagines the same rollouts, so that they are one state in a checkpoint.
-        imagined.restart(group.gather(pairs.earlier))
-        points = [pairs.earlier, pairs.later, *(pairs.contrasted or ())]
-        points += [] if pairs.scattered is None else [pairs.scattered]
-        points += [imagined.states, imagined.goals]
-        embedded = quasimetric.embed(torch.cat(points)).split([len(part) for part in points])
-        here, there, *further, walker, walker_goal = embedded
-        sources, goals = further[:2] if pairs.contrasted else (here[::SHARE], there[::SHARE])
-        with torch.no_grad():
-            ahead = controller.neighbours(imagined.states)
-            onward = controller.penalised(self.policy.cost(walker_goal)(ahead), ahead)
-            onward = onward + controller.risks(imagined.states)
+        quasimetric, imagines = self.policy.quasimetric, self.policy.controller.imagines
+        points = {"here": pairs.earlier, "there": pairs.later}
+        if pairs.contrasted:
+            points["sources"], points["goals"] = pairs.contrasted
+        if pairs.scattered is not None:
+            points["scattered"] = pairs.scattered
+        if imagines:
+            # Every learner imagines the same rollouts, so that they are one state in a checkpoint.
+            imagined.restart(group.gather(pairs.earlier), quasimetric, config.trap_candidates)
+            points |= {"walkers": imagined.states, "aims": imagined.goals}
+        together = quasimetric.embed(torch.cat([*points.values()]))
+        at = dict(zip(points, together.split([*map(len, points.values())]), strict=True))
+        here, there = at["here"], at["there"]
+        sources, goals = at.get("sources", here[::SHARE]), at.get("goals", there[::SHARE])
 
         others = self._unrelated(there)
         losses = {
@@ -131,14 +135,12 @@ class CQM(Method[CQMConfig]):
             ),
             "spread": self.spread(quasimetric.travel(here[:, None], others)),
             "step": distance_losses.step_excess(quasimetric.travel(here, there), pairs.moves),
-            "trap": distance_losses.trap(
-                controller.penalised(quasimetric.between(walker, walker_goal), imagined.states),
-                onward.amin(dim=1),
-                config.trap_progress,
-            ),
         }
-        if pairs.scattered is not None:
-            losses["ground"] = distance_losses.ground(strangeness(here), strangeness(further[-1]))
+        if imagines:
+            losses["trap"], onward = self._trap(at["walkers"], at["aims"])
+        if "scattered" in at:
+            scattered = strangeness(at["scattered"])
+            losses["ground"] = distance_losses.ground(strangeness(here), scattered)
         delay = 0 if self.context.trained else self.controller_trainer.trap_delay
         searching = self.optimiser.steps[0] > delay
         weights: dict[str, Tensor | float] = {
@@ -153,10 +155,22 @@ class CQM(Method[CQMConfig]):
         terms = [weights.get(name, 1.0) * loss for name, loss in losses.items()]
         self.optimiser.minimise(torch.stack(terms).sum())
         with torch.no_grad():
-            imagined.advance(ahead, onward)
+            if imagines:
+                imagined.advance(*onward)
             excess = group.mean(losses["step"])
             self.log_multiplier += distance_losses.multiplier_change(excess, config.step_tolerance)
         return {"multiplier": multiplier} | {name: loss.detach() for name, loss in losses.items()}
+
+    def _trap(self, walkers: Tensor, aims: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        """From the imagined rollouts' embeddings: the loss, and their neighbours with the costs."""
+        controller, states = self.policy.controller, self.imagined.states
+        with torch.no_grad():
+            ahead = controller.neighbours(states)
+            onward = controller.penalised(self.policy.cost(aims)(ahead), ahead)
+            onward = onward + controller.risks(states)
+        now = controller.penalised(self.policy.quasimetric.between(walkers, aims), states)
+        loss = distance_losses.trap(now, onward.amin(dim=1), self.config.trap_progress)
+        return loss, (ahead, onward)
 
     def _unrelated(self, rows: Tensor) -> Tensor:
         """For each of this learner's rows some others of the whole batch, as (row, other, size)."""

@@ -14,7 +14,10 @@ from farreach.rundir.run import Run
 logger = logging.getLogger(__name__)
 
 SLOW_MAZE = f"{Path(__file__).with_name('slow_maze.py')}:SlowMaze"
-_SHORT = ("budget.updates=1500", "evaluation.interim=0", "evaluation.episodes=50")  # yet it learns
+_SHORT = (  # with the preset's own rate and tolerance, so few updates are not always enough
+    *("budget.updates=1500", "agent.learning_rate=0.01", "agent.step_tolerance=0.25"),
+    *("evaluation.interim=0", "evaluation.episodes=50"),
+)
 
 
 def settings(wait: float) -> list[str]:

@@ -39,7 +39,7 @@ _LANDING_MISS = 0.4  # typical steps
 
 
 class Greedy(Controller):
-    priority = 1
+    priority = 2
     move_steps = 1.0
     choices: Tensor
     directions: Tensor
@@ -74,7 +74,9 @@ class Greedy(Controller):
 
     @classmethod
     def keys(cls, spec: TaskSpec) -> set[str]:
-        continuous = [] if spec.discrete else ["lookahead", "noise_correlation", "rest"]
+        continuous = (
+            [] if spec.discrete else ["lookahead", "noise_correlation", "rest", "final_approach"]
+        )
         return {"support_weight", "coarseness", *continuous}
 
     @classmethod
@@ -136,10 +138,16 @@ class Greedy(Controller):
     def _landed(self, best: Tensor, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
         """In place of `best`, an action within the box that ends on the goal, if one does."""
         assert self.inverse is not None
-        found = self.inverse(states, goals).clamp(-1, 1)
+        whole, left = self.inverse(states, goals), cost(states[:, None])
+        if steps := self.config.final_approach:
+            needed = whole.abs().amax(dim=1, keepdim=True)
+            clear = (needed < steps) & (left < _LANDING_RANGE * steps)
+            best = torch.where(clear, whole / needed.clamp(min=1), best)
+        found = whole.clamp(-1, 1)
         miss = self.dynamics.errors(states, found, goals).square().mean(dim=1)
-        lands = (miss[:, None] < _LANDING_MISS**2) & (cost(states[:, None]) < _LANDING_RANGE)
-        return torch.where(lands, found, best)
+        return torch.where(
+            (miss[:, None] < _LANDING_MISS**2) & (left < _LANDING_RANGE), found, best
+        )
 
     def _held(self, states: Tensor, actions: Tensor, steps: int) -> list[Tensor]:
         """After each step, where every action has led, as (batch, action, size)."""

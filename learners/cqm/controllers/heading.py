@@ -51,7 +51,7 @@ def _on_the_floor(spec: TaskSpec) -> TaskSpec:
 
 
 class Heading(GoalSpaceController):
-    priority = 2
+    priority = 3
     move_steps: int
 
     def __init__(self, config: CQMConfig, spec: TaskSpec) -> None:

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 import farreach
+from farreach.config.stored import Stored
 from farreach.core.interface.body import Body
 from farreach.core.task import TaskSpec
 from farreach.learners.cqm.choice import choose
 from farreach.learners.cqm.config import CQMConfig
 from farreach.learners.cqm.method import CQM
+from farreach.rundir import finished
 
 RING = """
 #######
@@ -62,6 +64,21 @@ def test_it_comes_to_rest_at_its_goal(run):
     assert "At the last step" in run.report_path.read_text()
 
 
+def test_a_final_approach_goes_straight_to_a_near_goal_but_not_against_a_door(run):
+    experiment, weights = Stored(run).experiment(), finished.weights(run)
+    starts, goals = np.array([(4, 1), (3.7, 1)]), np.array([(5, 1.25), (2.4, 1)])
+
+    def actions(steps):
+        policy = CQM.build_policy(replace(experiment.agent, final_approach=steps), weights.spec)
+        policy.load(weights.learner.policy_weights)
+        return policy.towards(goals)(starts)
+
+    usual, approaching = actions(0), actions(8)
+    assert np.abs(usual).tolist() == [[1, 1], [1, 1]]
+    assert approaching[0] == pytest.approx([1, 0.25], abs=0.1)
+    assert approaching[1].tolist() == usual[1].tolist()
+
+
 STATES = TaskSpec((2,), None, False, 2, 40)
 
 
@@ -94,7 +111,11 @@ def test_auto_takes_the_controller_that_suits_the_task(change, chosen):
         ("greedy", {"goal_shape": (1,)}, "one state vector. This task suits subgoal"),
         ("greedy", {"action_size": 8}, "at most 4 continuous"),
         ("heading", {}, "a body with legs"),
-        ("gready", {}, "one of auto, servo, heading, greedy, subgoal, actor, not 'gready'"),
+        (
+            "gready",
+            {},
+            "one of auto, servo, heading, greedy, imitation, subgoal, actor, not 'gready'",
+        ),
     ],
 )
 def test_a_controller_that_cannot_act_on_the_task_is_refused(controller, change, message):

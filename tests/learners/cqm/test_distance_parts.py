@@ -1,11 +1,12 @@
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from farreach.learners.base.group import Group
 from farreach.learners.cqm.imagined import ImaginedRollouts
-from farreach.learners.heads import one_way_norm
+from farreach.learners.heads import l2, one_way_norm
 from farreach.learners.losses import distance as distance_losses
 from farreach.learners.networks.features import FourierFeatures
 
@@ -72,13 +73,24 @@ def test_features_do_not_depend_on_the_units_or_origin_of_the_state():
     torch.testing.assert_close(*found, atol=2e-3, rtol=0)
 
 
+ALONG = SimpleNamespace(embed=lambda points: points, between=l2)
+
+
+@pytest.mark.parametrize(("candidates", "starts"), [(1, [0, 4, 9]), (2, [4, 4, 0]), (3, [9, 0, 0])])
+def test_an_imagined_rollout_starts_at_the_farthest_of_its_candidates(candidates, starts):
+    imagined = ImaginedRollouts(3, 1)
+    imagined.restart(torch.tensor([[0.0], [4], [9], [1], [8], [7]]), ALONG, candidates)
+    assert imagined.states.flatten().tolist() == starts
+    assert imagined.goals.flatten().tolist() == [1, 8, 7]
+
+
 def test_an_imagined_rollout_stays_in_a_trap_for_a_while_and_restarts_once_it_arrives():
     imagined = ImaginedRollouts(2, 1)
-    imagined.restart(torch.tensor([[0.0], [10], [1], [20]]))
+    imagined.restart(torch.tensor([[0.0], [10], [1], [20]]), ALONG, 1)
 
     def walk(distances):
         imagined.advance(imagined.states[:, None] + torch.tensor([[0.0], [1]]), distances)
-        imagined.restart(torch.tensor([[5.0], [6], [7], [8]]))
+        imagined.restart(torch.tensor([[5.0], [6], [7], [8]]), ALONG, 1)
         return imagined.states.flatten().tolist(), imagined.goals.flatten().tolist()
 
     assert walk(torch.tensor([[1.0, 0], [10, 9]])) == ([5, 11], [7, 20])
