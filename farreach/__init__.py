@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from farreach.trained.exporting import export
     from farreach.trained.loading import TrainedPolicy, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "Interrupted",

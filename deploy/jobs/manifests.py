@@ -96,7 +96,7 @@ class Placement:
         # The API server takes a RayJob with any of these, and then no pod ever starts.
         if not re.fullmatch(r"[a-zA-Z0-9][\w.:/@-]*", self.image, re.ASCII):
             raise InputError(
-                "--kubernetes needs --image, such as registry.example.com/farreach:0.1.0. "
+                "--kubernetes needs --image, such as registry.example.com/farreach:0.2.0. "
                 "Build it from k8s/Dockerfile."
             )
         # No quoting would survive KubeRay, which pastes the command into two shells.

@@ -36,7 +36,8 @@ class CQM(Method[CQMConfig]):
         quasimetric = self.policy.quasimetric
         self.controller_trainer = self.policy.controller.trainer(context)
         rollouts = int(config.trap_rollouts * config.batch_size)
-        self.imagined = ImaginedRollouts(rollouts, quasimetric.space.size)
+        imagines = self.policy.controller.imagines
+        self.imagined = ImaginedRollouts(rollouts if imagines else 0, quasimetric.space.size)
         trained = nn.ModuleList([quasimetric, *self.extra_models()]).parameters()
         self.optimiser = Optimiser(trained, config.learning_rate, context.group, context.updates)
         self.register_buffer("log_multiplier", torch.zeros(()))

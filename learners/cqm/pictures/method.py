@@ -181,7 +181,8 @@ class PACQM(Method[PACQMConfig]):
         if config.quasimetric:
             seen = _facts_on_latents(config, facts)
             idle = cls.OnLatents.idle_keys(config, seen)
-            idle["rest"] = "pa-cqm always slows down at its goal"
+            own = "pa-cqm always slows down at its goal"
+            idle |= dict.fromkeys(("rest", "final_approach"), own)
         else:
             unread = {field.name for field in fields(cls.OnLatents.Config)} - _SAC_KEYS
             idle = dict.fromkeys(unread, "agent.quasimetric is false")
