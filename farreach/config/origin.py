@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from farreach.config import inputs
 from farreach.config.experiment import Experiment
 from farreach.config.keys import declared
-from farreach.config.upgrade import upgraded_agent
+from farreach.config.upgrade import upgraded_checkpoint
 from farreach.core.errors import InputError
 from farreach.core.interface.reading import Interface, Reading
 from farreach.core.policy import LearnerState
@@ -33,12 +33,9 @@ def pack_weights(path: Path, key: str) -> tuple[str, bytes]:
         return path.name, content
     from farreach.learners.base.transfer import without_optimisers
 
-    source = finished.weights(Run(path))
-    agent: Mapping[str, object] = source.agent
-    if source.format == 1:
-        agent = upgraded_agent(source.method, agent, source.spec)
+    source = upgraded_checkpoint(finished.weights(Run(path)))
     weights = LearnerState(source.learner.updates, without_optimisers(source.learner.tensors), None)
-    bare = replace(source, agent=agent, learner=weights, tally={}, logged=[], logged_steps=())
+    bare = replace(source, learner=weights, tally={}, logged=[], logged_steps=())
     if len(content := checkpoints.encode(bare)) > inputs.MAX_BYTES:
         raise InputError(
             f"{key} takes {inputs.MAX_BYTES >> 20} MiB of weights, and {path} has more."
@@ -48,14 +45,19 @@ def pack_weights(path: Path, key: str) -> tuple[str, bytes]:
 
 def origin_of(experiment: Experiment) -> Checkpoint | None:
     name = experiment.config.init_from
-    return checkpoints.decode(experiment.inputs[name], Path(name)) if name else None
+    return _unpacked(experiment, name) if name else None
+
+
+def _unpacked(experiment: Experiment, name: str) -> Checkpoint:
+    """A checkpoint that was given as a file is kept as it was, and so may be of an old format."""
+    return upgraded_checkpoint(checkpoints.decode(experiment.inputs[name], Path(name)))
 
 
 def borrowed_gait(experiment: Experiment, own: Mapping[str, Any]) -> dict[str, Array]:
     """The tensors that `agent.controller_from` gives to a method that has `own`."""
     name = experiment.config.agent.controller_from
     assert experiment.facts
-    origin, run = checkpoints.decode(experiment.inputs[name], Path(name)), Path(name).stem
+    origin, run = _unpacked(experiment, name), Path(name).stem
     gait = {key: at for key, at in origin.learner.tensors.items() if key.startswith(_GAIT)}
     here, there = experiment.facts.spec.body, origin.spec.body
     if not (gait and here and there) or origin.agent.get("controller") != "heading":

@@ -6,12 +6,13 @@ and a key that had no effect on the run is set back to its default.
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from farreach.config import keys
 from farreach.core.task import TaskSpec
 from farreach.registry import METHODS
+from farreach.rundir.checkpoints import FORMAT, Checkpoint
 
 _ANY_LACKED = {"evaluation.critic_batch": 256, "evaluation.bins": "round"} | dict.fromkeys(
     ("budget.minutes", "budget.until_success", "init_from", "actors.max")
@@ -88,15 +89,23 @@ def upgraded(values: Mapping[str, Any], spec: TaskSpec | None) -> dict[str, Any]
     if "method" not in values:
         return dict(values)
     offline = values.get("task.dataset") is not None
-    agent = agent and upgraded_agent(str(values["method"]), agent, spec, offline)
+    agent = agent and _upgraded_agent(str(values["method"]), agent, spec, offline)
     lacked = _ANY_LACKED | _TASK_LACKED.get(str(values.get("task.name")), {})
     if values.get("actors.count", "auto") is None:  # it was left to farreach then too
         values = {**values, "actors.count": "auto"}
     return lacked | dict(values) | {f"agent.{key}": value for key, value in agent.items()}
 
 
-def upgraded_agent(
-    method: str, stored: Mapping[str, Any], spec: TaskSpec | None, offline: bool = False
+def upgraded_checkpoint(stored: Checkpoint) -> Checkpoint:
+    """With its method's keys as today's format has them."""
+    if stored.format == FORMAT:
+        return stored
+    agent = _upgraded_agent(stored.method, stored.agent, stored.spec, offline=False)
+    return replace(stored, agent=agent, format=FORMAT)
+
+
+def _upgraded_agent(
+    method: str, stored: Mapping[str, Any], spec: TaskSpec | None, offline: bool
 ) -> dict[str, Any]:
     from farreach.learners.base.method import TaskFacts
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from farreach.config import inputs, keys
 from farreach.config.choices import MethodChoice
 from farreach.config.stored import Stored
-from farreach.config.upgrade import upgraded_agent
+from farreach.config.upgrade import upgraded_checkpoint
 from farreach.core import extras
 from farreach.core.errors import InputError
 from farreach.core.interface.reading import Part
@@ -170,10 +170,7 @@ def restore(
     if source := choice.source:
         _require_trust(opened, Path(source.file), source.content, trust_code)
     method = choice.load()
-    agent = checkpoint.agent
-    if checkpoint.format == 1:
-        agent = upgraded_agent(checkpoint.method, agent, checkpoint.spec)
-    config = keys.validate(method.Config, agent, "agent.")
+    config = keys.validate(method.Config, upgraded_checkpoint(checkpoint).agent, "agent.")
     files = {}
     for key in inputs.own_classes(config):
         name = getattr(config, key).rpartition(":")[0]

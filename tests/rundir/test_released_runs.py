@@ -151,6 +151,18 @@ def test_its_config_is_valid_input_and_a_new_seed_is_the_same_experiment(release
     assert first.settings == second.settings
 
 
+@pytest.mark.parametrize("named", [".", "checkpoints/*.safetensors"], ids=["run", "checkpoint"])
+def test_its_weights_are_read_with_the_keys_that_they_had(named, tmp_path):
+    def planned(name, key, others):
+        run = unpack("0.1.0-moments", name, tmp_path)
+        weights = run if named == "." else max(run.glob(named))
+        return make_plan(load_experiment(run / "config.yaml", {key: str(weights)} | others))
+
+    assert planned("heading", "agent.controller_from", {}).recipe.start
+    with pytest.raises(farreach.InputError, match=r"agent\.redraw is true.* have false built in"):
+        planned("pa-cqm", "init_from", {"agent.redraw": True})
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["greedy", "heading", "subgoal"])
 def test_it_keeps_the_controller_that_it_had(name, tmp_path, no_report):
