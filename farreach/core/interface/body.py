@@ -20,11 +20,17 @@ class Relabelling:
     """How senses and actions change places when the body is seen turned, or in a mirror."""
 
     senses: tuple[int, ...] = option(
-        (), "For each sense, the one that takes its place, counted from 0 among the senses."
+        (),
+        "For each sense, the one that takes its place, counted from 0 among the senses.",
+        for_gait=True,
     )
-    actions: tuple[int, ...] = option((), "The same for the entries of an action.")
-    negated_senses: tuple[int, ...] = option((), "The places whose new value changes its sign.")
-    negated_actions: tuple[int, ...] = option((), "The same for the entries of an action.")
+    actions: tuple[int, ...] = option((), "The same for the entries of an action.", for_gait=True)
+    negated_senses: tuple[int, ...] = option(
+        (), "The places whose new value changes its sign.", for_gait=True
+    )
+    negated_actions: tuple[int, ...] = option(
+        (), "The same for the entries of an action.", for_gait=True
+    )
 
     def __bool__(self) -> bool:
         """An empty one stands for no symmetry, as a section of keys that is left out does."""

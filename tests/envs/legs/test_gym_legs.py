@@ -13,6 +13,7 @@ from farreach.envs.legs.checking import require_true
 from farreach.envs.legs.config import BodyKeys, GymLegsConfig
 from farreach.envs.legs.gym_task import GymLegs
 from farreach.envs.locomotion.task import AntConfig, Arena
+from farreach.learners.base.method import TaskFacts
 
 ARENA = Arena(AntConfig(), {})
 ANT = ARENA.spec.body
@@ -140,3 +141,11 @@ def test_a_symmetry_that_is_given_as_keys_is_stored_with_the_run(tmp_path):
         load_experiment("gym-legs", given).files()["config.yaml"]
     )
     assert load_experiment(tmp_path / "config.yaml").config.task.body.mirror == ANT.mirror
+
+
+def test_a_mirror_is_refused_where_no_gait_would_read_it():
+    given = {"task.gym_id": "Reversed-v0", "task.body.mirror": vars(ANT.mirror)}
+    facts = TaskFacts(ARENA.spec)
+    load_experiment("gym-legs", given).settled(facts)
+    with pytest.raises(InputError, match=r"task\.body\.mirror.* only a gait reads it"):
+        load_experiment("gym-legs", given | {"method": "sac"}).settled(facts)
