@@ -56,7 +56,6 @@ class Aim:
             cosine = (cosine + (thirds[0] * thirds[1]).sum(axis=-1) - 1) / 2
         return distance, np.arccos(cosine.clip(-1, 1)) * bool(self.axes)
 
-    def reached(self, achieved: Array, goals: Array) -> Array:
-        distance, angle = self.errors(achieved, goals)
+    def reached(self, distance: Array, angle: Array) -> Array:
         reached: Array = (distance <= self.radius) & (angle <= self.angle)
         return reached

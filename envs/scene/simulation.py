@@ -131,15 +131,16 @@ class SceneSimulation:
             achieved = observation[:, : true.shape[1]].copy()
         else:
             observation = achieved = self._pictures()
+        distance, angle = aim.errors(true, self.goal)
         failed = self.touched & self._rig.avoid_contact
         return View(
             observation,
             achieved,
             state=true[:, :3],
-            error=aim.errors(true, self.goal)[0],
+            error=distance,
             terminated=failed,
             unstable=diverged(self.batch),
-            success=aim.reached(true, self.goal) & ~failed,
+            success=aim.reached(distance, angle) & ~failed,
         )
 
     def _pictures(self) -> Array:

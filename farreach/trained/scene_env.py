@@ -67,7 +67,8 @@ class SceneEnv(PictureEnv):
         if self.task.spec.pixels:
             self.goal_error(achieved_goal, desired_goal, info)  # which refuses another's goal
             return of_steps(info, "success").astype(bool)
-        near = self.task.rig.senses.aim.reached(*map(np.asarray, (achieved_goal, desired_goal)))
+        aim = self.task.rig.senses.aim
+        near = aim.reached(*aim.errors(np.asarray(achieved_goal), np.asarray(desired_goal)))
         reached: Array = near & ~(of_steps(info, "failed") | of_steps(info, "unstable")).astype(
             bool
         )
