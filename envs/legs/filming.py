@@ -6,6 +6,7 @@ import numpy as np
 from farreach.core.task import Array
 from farreach.envs.legs.robot import Robot
 from farreach.envs.rendering.portrait import Mark, Portrait
+from farreach.envs.scene.lineage import lineage
 
 _THICKNESS = 0.07  # of the hips' height
 _SIDE = 320  # pixels
@@ -19,9 +20,8 @@ def stick_figure(robot: Robot, poses: Array) -> tuple[Array, Array]:
     joint_of = dict(zip(links.tolist(), anatomy.joints.tolist(), strict=True))
 
     def pivot(body: int) -> Array:
-        while body != anatomy.base and body not in joint_of:
-            body = model.body_parentid[body]
-        point: Array = data.xanchor[joint_of.get(body, anatomy.root)]
+        joints = (joint_of[link] for link in lineage(model, body) if link in joint_of)
+        point: Array = data.xanchor[next(joints, anatomy.root)]
         return point
 
     rows: list[Array] = []

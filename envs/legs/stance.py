@@ -9,6 +9,7 @@ from scipy.optimize import least_squares
 
 from farreach.core.task import Array
 from farreach.envs.legs.anatomy import Anatomy
+from farreach.envs.scene.lineage import lineage
 
 _FOOT = 0.25  # of the hips' height: a limb that ends nearer the floor than this is a leg
 _STRAIGHT = 0.2  # of that height a radian: a leg whose joints lift its foot by less is not bent
@@ -156,11 +157,9 @@ class Stance:
         return [foot for _, foot in sorted(found, key=lambda each: each[0])]
 
     def _chain(self, body: int) -> tuple[int, ...]:
-        links, chain = self._model.jnt_bodyid[self.anatomy.driven], list[int]()
-        while body:
-            chain[:0] = np.flatnonzero(links == body).tolist()
-            body = self._model.body_parentid[body]
-        return tuple(chain)
+        links = self._model.jnt_bodyid[self.anatomy.driven]
+        downwards = lineage(self._model, body)[::-1]
+        return tuple(at for link in downwards for at in np.flatnonzero(links == link).tolist())
 
 
 def solid_geoms(anatomy: Anatomy) -> Array:

@@ -9,6 +9,7 @@ from farreach.core.errors import InputError
 from farreach.core.task import Array
 from farreach.envs.scene.actuators import Actuator
 from farreach.envs.scene.config import SceneConfig
+from farreach.envs.scene.lineage import lineage
 from farreach.envs.scene.names import find, label
 
 _ONLY_ARMS = "is for an arm, whose joints each have a position servo"
@@ -16,11 +17,7 @@ _ONLY_ARMS = "is for an arm, whose joints each have a position servo"
 
 def ancestors(model: mujoco.MjModel, body: int) -> Array:
     """Marks the degrees of freedom between a body and the world."""
-    dofs = np.zeros(model.nv, bool)
-    while body:
-        dofs |= model.dof_bodyid == body
-        body = model.body_parentid[body]
-    return dofs
+    return np.isin(model.dof_bodyid, lineage(model, body))
 
 
 def chain(

@@ -7,6 +7,7 @@ import numpy as np
 from mujoco import mjtObj
 
 from farreach.core.task import Array
+from farreach.envs.scene.lineage import lineage
 from farreach.envs.scene.puppet import Puppet
 
 _BODY, _SUBTREE = mjtObj.mjOBJ_BODY, mjtObj.mjOBJ_XBODY
@@ -34,7 +35,7 @@ def add_sensors(
     for pair in np.unique(np.sort(model.geom_bodyid[geoms], axis=1), axis=0):
         own = np.isin(model.body_treeid[pair], trees)
         counted = own.any() and (own | (model.body_treeid[pair] < 0)).all()
-        if counted and not all(_under(model, body, hand) for body in pair):
+        if counted and not all(hand in lineage(model, body) for body in pair):
             sensors.append((_BODY, pair[0], _BODY, pair[1], -1))
     bodies = {body.id: body for body in scene.bodies}
     for kind, first, other_kind, second, _ in sensors:
@@ -53,9 +54,3 @@ def add_sensors(
 
 def _unnamed(model: mujoco.MjModel, body: int) -> bool:
     return not model.names[model.name_bodyadr[body]]
-
-
-def _under(model: mujoco.MjModel, body: int, root: int | None) -> bool:
-    while body and body != root:
-        body = model.body_parentid[body]
-    return body == root
