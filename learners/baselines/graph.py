@@ -22,7 +22,7 @@ from farreach.learners.baselines.imitation import (
     ImitationConfig,
     advantage_weights,
 )
-from farreach.learners.baselines.roadmap import Roadmap
+from farreach.learners.baselines.roadmap import Roadmap, cells
 
 _PLACES: tuple[Field, ...] = ("achieved", "next_achieved", "future_achieved")
 
@@ -94,8 +94,7 @@ class GraphAgent(ImitatingAgent):
         return _like(self.roadmap.lengths, codes)[start, end]
 
     def _cells(self, places: Tensor) -> Tensor:
-        nodes = _like(self.roadmap.nodes, places)
-        return (nodes.square().sum(dim=1) / 2 - places @ nodes.T).argmin(dim=1)
+        return cells(places, _like(self.roadmap.nodes, places))
 
 
 def _like(table: Array, codes: Tensor) -> Tensor:

@@ -1,13 +1,16 @@
 """A graph over the places in some transitions, with the shortest path between any two nodes."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+from torch import Tensor
 
 from farreach.core.task import Array
 from farreach.core.theory import path_relaxation
 
 _CHUNK = 4096  # places that are compared with all nodes at once
+Places = TypeVar("Places", Array, Tensor)
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Roadmap:
         So no edge passes through a wall, unless a cell does.
         """
         nodes = _spread_out(before, count)
-        starts, ends = _cells(before, nodes), _cells(after, nodes)
+        starts, ends = _cells_in_chunks(before, nodes), _cells_in_chunks(after, nodes)
         edges = np.full((len(nodes), len(nodes)), np.inf, np.float32)
         edges[starts, ends] = np.linalg.norm(nodes[starts] - nodes[ends], axis=1)
         lengths = path_relaxation(edges).astype(np.float32)
@@ -51,7 +54,12 @@ def _spread_out(places: Array, count: int) -> Array:
     return places[chosen]
 
 
-def _cells(places: Array, nodes: Array) -> Array:
-    sizes = np.square(nodes).sum(axis=1) / 2
+def cells(places: Places, nodes: Places) -> Places:
+    """The nearest node of each place."""
+    nearest: Places = ((nodes**2).sum(1) / 2 - places @ nodes.T).argmin(1)
+    return nearest
+
+
+def _cells_in_chunks(places: Array, nodes: Array) -> Array:
     parts = (places[at : at + _CHUNK] for at in range(0, len(places), _CHUNK))
-    return np.concatenate([(sizes - part @ nodes.T).argmin(axis=1) for part in parts])
+    return np.concatenate([cells(part, nodes) for part in parts])
