@@ -80,15 +80,19 @@ def gather_logger(reference: str, folder: Path, found: dict[str, bytes]) -> str:
     return f"loggers/{path.name}:{parts[1]}"
 
 
+def code_file(reference: str) -> tuple[str, str] | None:
+    """The file that a reference to code names, and what to take from it. None for a module."""
+    archive, _, inner = reference.partition(".zip:")
+    return (f"{archive}.zip", inner) if inner else user_code.split(reference)
+
+
 def _gather_code(
     reference: str, key: str, folder: Path, found: dict[str, bytes], section: Any
 ) -> str:
+    if parts := code_file(reference):
+        path = folder / Path(parts[0]).expanduser()
+        return f"{keep(path.name, read_file(path, key), found)}:{parts[1]}"
     module, _, name = reference.rpartition(":")
-    archive, _, inner = reference.partition(".zip:")
-    if inner or user_code.split(reference):
-        file, name = (f"{archive}.zip", inner) if inner else (module, name)
-        path = folder / Path(file).expanduser()
-        return f"{keep(path.name, read_file(path, key), found)}:{name}"
     top = module.partition(".")[0]
     if top.isidentifier() and top != "farreach":
         searched = os.environ.get("PYTHONPATH", "").split(os.pathsep)

@@ -15,7 +15,6 @@ from farreach.config.load import load_experiment
 from farreach.config.upgrade import upgraded
 from farreach.core.errors import InputError
 from farreach.core.interface.reading import Interface
-from farreach.core.user_code import split
 from farreach.registry import TASKS
 from farreach.rundir import manifest, trust
 from farreach.rundir.checkpoints import stored_spec
@@ -183,12 +182,11 @@ class Stored:
         task = {"task.name": named if named in TASKS else None} if named else {}
         run = self.run.path
         for reference in code_references(self._written | task):
-            archive, _, inner = reference.partition(".zip:")
-            module = reference.rpartition(":")[0]
-            if inner or split(reference):
-                file = run / Path(f"{archive}.zip" if inner else module).expanduser()
+            if parts := inputs.code_file(reference):
+                file = run / Path(parts[0]).expanduser()
                 trust.require(run, file, inputs.read_file(file, "the run's code"), trust_code)
                 continue
+            module = reference.rpartition(":")[0]
             for beside in (run / module.partition(".")[0], run / f"{module}.py"):
                 if module and beside.exists():  # and so is taken before an installed one
                     trust.require(run, beside, None, trust_code)
