@@ -101,11 +101,13 @@ def discard_log(config: Config, run: Path) -> None:
 def belongs_to(log: "RedisLogs", run: Path, record: Mapping[str, Any]) -> bool:
     """False for a copy of a run, which names the original's log until it is trained further."""
     claimant, _ = log.claimant()
+    return _could_have_claimed(record, claimant) and _is_original(record, _place(run))
+
+
+def _could_have_claimed(record: Mapping[str, Any], claimant: str | None) -> bool:
     if "redis" in record:
-        latest = claimant in (None, *record["redis"]["claims"])
-    else:
-        latest = _RECORDED not in (claimant or "")
-    return latest and _is_original(record, _place(run))
+        return claimant in (None, *record["redis"]["claims"])
+    return _RECORDED not in (claimant or "")
 
 
 def _place(run: Path) -> dict[str, Any]:
@@ -139,10 +141,9 @@ def _own_redis_log(
 
     shared, record = RedisLogs.on(servers, writer.id), manifest.read(writer.path)
     claimant, generation = shared.claimant()
-    if "redis" in record:
-        latest = claimant in (None, *record["redis"]["claims"])
-    else:
-        latest = generation < writer.lease.generation and _RECORDED not in (claimant or "")
+    latest = _could_have_claimed(record, claimant)
+    if "redis" not in record:  # only its lease can tell, as with a run of 0.1.0
+        latest = latest and generation < writer.lease.generation
     token, place = _RECORDED + uuid.uuid4().hex, _place(writer.path)
     if not record or (latest and _is_original(record, place)):
         writer.amend(redis=place | {"claims": [claimant, token]})  # first, as either may then stand
