@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import torch
-
 from farreach.actors.contact import moves_by_contact
 from farreach.actors.soundness import require_sound
 from farreach.config.experiment import Experiment
@@ -17,7 +15,6 @@ from farreach.core.errors import InputError
 from farreach.core.policy import Collection
 from farreach.core.task import Drift, Drifting, Task, TaskSpec
 from farreach.deploy.training import offline
-from farreach.learners.base.group import Group
 from farreach.learners.base.learner import Recipe
 from farreach.learners.base.method import TaskFacts
 from farreach.learners.base.transfer import Transfer, transfer
@@ -116,13 +113,13 @@ def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:
     with experiment.choice.blamed():
         _check_batches(recipe, config.learners.count)
         if origin:
-            found = transfer(recipe.build(Group(), torch.Generator()), origin.learner.tensors)
+            found = transfer(recipe.specimen(), origin.learner.tensors)
             require_compatible(experiment, origin, found)
             whole = not any(part.startswith("policy.") for part in found.unfit)
             recipe = replace(recipe, start=found.tensors, trained=whole)
             plan = replace(plan, recipe=recipe, transfer=found)
         if getattr(config.agent, "controller_from", None):
-            gait = borrowed_gait(experiment, recipe.build(Group(), torch.Generator()).state_dict())
+            gait = borrowed_gait(experiment, recipe.specimen().state_dict())
             plan = replace(plan, recipe=replace(recipe, start={**recipe.start, **gait}))
     # Room for two rollouts of every domain, so that a full ring can still fill any request.
     least = 2 * spec.domains * config.actors.simulations * (spec.episode_steps + 2)
@@ -153,7 +150,7 @@ def _require_sound(plan: Plan, task: Task | None) -> None:
 
 
 def _check_batches(recipe: Recipe, learners: int) -> None:
-    method = recipe.build(Group(), torch.Generator())
+    method = recipe.specimen()
     update, seen = 0, 0
     while update < recipe.updates and seen < 16:  # a method's phases repeat long before that
         phase = method.phase(update)

@@ -5,12 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 from farreach.config.schema import Budget
 from farreach.deploy.monitoring.status import Status
 from farreach.deploy.training.plan import Plan
-from farreach.learners.base.group import Group
 from farreach.replay.limiter import RateLimiter
 
 logger = logging.getLogger(__name__)
@@ -64,7 +61,7 @@ class Stopping:
         recipe = self._plan.recipe
         end = min((granted // recipe.block + 1) * recipe.block, recipe.updates)
         # At a phase's end a policy may get an encoder that its actor has not been trained on.
-        if recipe.build(Group(), torch.Generator()).phase(end - 1).until == end:
+        if recipe.specimen().phase(end - 1).until == end:
             end += recipe.block
         self._stop("budget.minutes", minutes, end)
 

@@ -49,6 +49,10 @@ class Recipe:
             method.load_state_dict({name: tensor(at) for name, at in self.start.items()}, False)
         return method
 
+    def specimen(self) -> Method[Any]:
+        """One to ask about its phases and its tensors, and not to train."""
+        return self.build(Group(), torch.Generator())
+
 
 @dataclass(frozen=True)
 class Progress:

@@ -3,15 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-import torch
-
 from farreach.actors.evaluation import Outcomes
 from farreach.analysis.measures.consistency import Separation, separation
 from farreach.core.batches import Order, Request, Starved
 from farreach.core.streams import draw_seed, stream
 from farreach.core.task import Array, Charted
 from farreach.deploy.training.plan import Plan
-from farreach.learners.base.group import Group
 from farreach.replay.client import Links, ReplayClient
 from farreach.trained.evaluator import Evaluator, Part
 
@@ -46,7 +43,7 @@ class EvaluatorRole:
         recipe, task = self._recipe, self._evaluator.task
         if recipe.spec.pixels or not isinstance(task, Charted):  # replay holds no positions
             return None
-        method = recipe.build(Group(), torch.Generator())
+        method = recipe.specimen()
         discounts = [
             request.discount
             for request in method.phase(recipe.updates - 1).requests.values()
