@@ -5,4 +5,7 @@ import mujoco
 
 def lineage(model: mujoco.MjModel, body: int) -> list[int]:
     """The body, its parent and so on, up to and including the world."""
-    return [body, *lineage(model, model.body_parentid[body])] if body else [0]
+    bodies = [body]
+    while bodies[-1]:
+        bodies.append(model.body_parentid[bodies[-1]])
+    return bodies
