@@ -5,8 +5,8 @@ import numpy as np
 
 from farreach.core.task import Array
 from farreach.envs.legs.robot import Robot
+from farreach.envs.lineage import lineage
 from farreach.envs.rendering.portrait import Mark, Portrait
-from farreach.envs.scene.lineage import lineage
 
 _THICKNESS = 0.07  # of the hips' height
 _SIDE = 320  # pixels

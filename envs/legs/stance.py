@@ -9,7 +9,7 @@ from scipy.optimize import least_squares
 
 from farreach.core.task import Array
 from farreach.envs.legs.anatomy import Anatomy
-from farreach.envs.scene.lineage import lineage
+from farreach.envs.lineage import lineage
 
 _FOOT = 0.25  # of the hips' height: a limb that ends nearer the floor than this is a leg
 _STRAIGHT = 0.2  # of that height a radian: a leg whose joints lift its foot by less is not bent

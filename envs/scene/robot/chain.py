@@ -7,9 +7,9 @@ import numpy as np
 
 from farreach.core.errors import InputError
 from farreach.core.task import Array
+from farreach.envs.lineage import lineage
 from farreach.envs.scene.actuators import Actuator
 from farreach.envs.scene.config import SceneConfig
-from farreach.envs.scene.lineage import lineage
 from farreach.envs.scene.names import find, label
 
 _ONLY_ARMS = "is for an arm, whose joints each have a position servo"

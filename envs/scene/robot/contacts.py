@@ -7,7 +7,7 @@ import numpy as np
 from mujoco import mjtObj
 
 from farreach.core.task import Array
-from farreach.envs.scene.lineage import lineage
+from farreach.envs.lineage import lineage
 from farreach.envs.scene.puppet import Puppet
 
 _BODY, _SUBTREE = mjtObj.mjOBJ_BODY, mjtObj.mjOBJ_XBODY
