@@ -35,11 +35,15 @@ def _table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def _allowed(field: Field[Any]) -> str:
+def _meaning(field: Field[Any]) -> str:
+    """With the allowed values, whose own column would push the meaning off a narrow screen."""
+    about = field.metadata
     if get_origin(field.type) is Literal:
-        return ", ".join(f"`{value}`" for value in get_args(field.type))
-    limits = field.metadata
-    return ", ".join(f"{sign} {limits[key]:,}" for key, sign in _BOUNDS.items() if key in limits)
+        allowed = [f"`{value}`" for value in get_args(field.type)]
+    else:
+        allowed = [f"{sign} {about[key]:,}" for key, sign in _BOUNDS.items() if key in about]
+    note = f" ({', '.join(allowed)})".replace(f"{2**63:,}", "2⁶³") if allowed else ""
+    return _cell(about["description"]) + note
 
 
 def _keys(title: str, section: type, prefix: str) -> str:
@@ -49,12 +53,11 @@ def _keys(title: str, section: type, prefix: str) -> str:
             ""
             if field.default is MISSING
             else f"`{json.dumps(field.default, default=vars)}`".replace('"', ""),
-            _allowed(field),
-            _cell(field.metadata["description"]),
+            _meaning(field),
         )
         for key, field in declared(section, prefix)
     )
-    return f"\n## {title}\n\n{_table(('Key', 'Default', 'Allowed', 'Meaning'), rows)}"
+    return f"\n## {title}\n\n{_table(('Key', 'Default', 'Meaning (allowed values)'), rows)}"
 
 
 def _sections(kind: str, entries: Mapping[str, Entry], prefix: str) -> str:
@@ -157,6 +160,7 @@ def pages() -> dict[Path, str]:
         "A checkpoint": checkpoints.FORMAT,
         "A record of the durable log": records.FORMAT,
         "An ONNX file's contract": exporting.FORMAT,
+        "That of [a scene's file](../how-to/export.md#scenes)": 2,
     }
     metrics = (
         (f"`{each.name}`", each.kind, ", ".join(f"`{label}`" for label in each.labels), each.help)
