@@ -80,8 +80,8 @@ class CQMConfig:
     pair_discount: float | None = option(
         None,
         "A state k steps later is drawn in proportion to this to the power k. Unset: 0.9 for "
-        "`greedy`, 1 − 1/`subgoal_steps` for `heading`, 0.85 for `subgoal`, 0.97 for `actor`, "
-        "and 0.98 for `imitation`.",
+        "`greedy`, 1 − 1/`subgoal_steps` for `heading`, 0.85 for `subgoal`, and 0.97 for `actor` "
+        "and `imitation`.",
         gt=0,
         lt=1,
     )

@@ -1,8 +1,8 @@
 """`imitation`: takes the action that replay took on its way to a state like the goal.
 
 It is for a data set with too many actions to try. A policy that is free to choose its own would
-find the errors of whatever judged them. It does not act by the distance, whose points are whole
-observations, a step apart.
+find the errors of whatever judged them. The distance, whose points are whole observations, tells it
+only whether the objects are in place.
 """
 
 from collections.abc import Callable
@@ -28,8 +28,11 @@ from farreach.learners.sac.agent import SoftControlConfig
 
 _LOW_LEVEL = SoftControlConfig(hidden=(256, 256, 256), learning_rate=2e-3, noise_correlation=0.8)
 _BAND = (0.01, 0.2)
-_PAIR_DISCOUNT = 0.98
+_PAIR_DISCOUNT = 0.97
 _LASTING = 2 / 3  # a coordinate's correlation with its next value, below which it is left out
+_STILL = 0.01  # of a coordinate's typical step
+_OFTEN = 1 / 3  # of the steps; a coordinate that is still in more belongs to an object
+_PLACED = 5.0  # learned steps, within which the objects are where the goal has them
 _CLIP = 8.0  # standard deviations of an input
 _STATES: tuple[Field, ...] = ("observation", "next_observation", "future_observation")
 
@@ -40,14 +43,18 @@ class Imitation(Controller):
     imagines = False
     move_steps = 1.0
     lasting: Tensor
+    objects: Tensor
 
     def __init__(self, config: CQMConfig, spec: TaskSpec) -> None:
         super().__init__(config, spec)
         (size,) = spec.observation_shape
         self.low_level_config = low_level_config(config, _LOW_LEVEL)
         self.standardiser = Standardiser(size)
-        self.actor: nn.Module = network(2 * size, *self.low_level_config.hidden, spec.action_size)
+        self.actor: nn.Module = network(
+            2 * size + 1, *self.low_level_config.hidden, spec.action_size
+        )
         self.register_buffer("lasting", torch.ones(size))
+        self.register_buffer("objects", torch.zeros(size))
 
     @classmethod
     def objection(cls, spec: TaskSpec) -> str | None:
@@ -78,11 +85,15 @@ class Imitation(Controller):
         return self.locate(goals)
 
     def act(self, states: Tensor, goals: Tensor, cost: Cost) -> Tensor:
-        return self.outputs(states, goals).clamp(-1, 1)
+        """Until the objects are in place, the body's part of the goal would only mislead it."""
+        with_the_body_there = states.lerp(goals, 1 - self.objects)
+        unplaced = cost(with_the_body_there[:, None]) > _PLACED
+        return self.outputs(states, goals, unplaced.float()).clamp(-1, 1)
 
-    def outputs(self, states: Tensor, goals: Tensor) -> Tensor:
+    def outputs(self, states: Tensor, goals: Tensor, objects_alone: Tensor) -> Tensor:
         here, there = (self.standardiser(each).clamp(-_CLIP, _CLIP) for each in (states, goals))
-        outputs: Tensor = self.actor(torch.cat([here, there - here], dim=1))
+        offsets = (there - here) * (1 - objects_alone * (1 - self.objects))
+        outputs: Tensor = self.actor(torch.cat([here, offsets, objects_alone], dim=1))
         return outputs
 
     def explore(self, goals: Tensor, cost: Cost, rng: np.random.Generator) -> Behaviour:
@@ -114,7 +125,11 @@ class ImitationTrainer(ControllerTrainer):
         lasting = changes <= 2 * (1 - _LASTING) * variances
         controller.lasting.copy_(lasting | ~lasting.any())
         here, there = controller.locate(here), controller.locate(there)
-        controller.standardiser.fit(group.gather(here))
+        moves = group.gather(there - here).abs()
+        still = moves < _STILL * moves.square().mean(dim=0).sqrt()
+        controller.objects.copy_(still.float().mean(dim=0) > _OFTEN)
+        points = group.gather(here)
+        controller.standardiser.fit(points, points.std(dim=0).clamp(min=1e-6))
         features.calibrate(here, there, group)
 
     def requests(self) -> dict[str, Request]:
@@ -124,8 +139,9 @@ class ImitationTrainer(ControllerTrainer):
     def update(self, batches: Batches, learn_distance: Callable[[Pairs], Losses]) -> Losses:
         (controller,), steps = self._controller, batches["steps"]
         here, there, later = (controller.locate(steps[field]) for field in _STATES)
+        alone = self._context.group.rows(here)[:, None] % 2 * controller.objects.amax()
         # The absolute error, since a median is not drawn aside by the data's random actions.
-        error = (controller.outputs(here, later) - steps["action"]).abs().mean()
+        error = (controller.outputs(here, later, alone) - steps["action"]).abs().mean()
         self.optimiser.minimise(error)
         losses = learn_distance(Pairs(here, there, 1.0, (here[::SHARE], later[::SHARE])))
         return losses | {"actor": error.detach()}

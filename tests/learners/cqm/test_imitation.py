@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
+import torch
 
 import farreach
 from farreach.core.task import TaskSpec
+from farreach.learners.base.learner import Recipe
 from farreach.learners.cqm.choice import choose
+from farreach.learners.cqm.config import CQMConfig
+from farreach.learners.cqm.method import CQM
 
 AXES, ROWS, EPISODES, STRIDE = 5, 31, 300, 0.1
 
@@ -74,3 +78,19 @@ def test_the_keys_of_the_trap_loss_are_refused(data, tmp_path):
     keys = {"task.dataset": str(data), "agent.trap_weight": 5}
     with pytest.raises(farreach.InputError, match="the imitation controller does not use it"):
         farreach.train("dataset", keys, out=tmp_path / "run")
+
+
+def test_the_bodys_part_of_a_goal_counts_only_once_the_objects_are_in_place():
+    spec = TaskSpec((3,), None, False, AXES, 20)
+    method = Recipe(CQM, CQMConfig(controller="imitation"), spec, 0, 10, 1).specimen()
+    here, moves = torch.randn(2, 400, 3, generator=torch.Generator().manual_seed(0))
+    moves[::2, 2] = 0  # the object
+    method.phase(0).update({"steps": {"observation": here, "next_observation": here + moves / 10}})
+
+    def actions(*goal):
+        goals = torch.tensor([goal])
+        steps = lambda points: 10 * (points - goals[:, None]).norm(dim=2)  # noqa: E731
+        return method.policy.controller.act(torch.zeros(1, 3), goals, steps).tolist()
+
+    assert actions(1.0, 1.0, 0.6) == actions(-1.0, 2.0, 0.6) != actions(1.0, 1.0, 0.7)
+    assert actions(1.0, 1.0, 0.4) != actions(-1.0, 2.0, 0.4)
