@@ -3,7 +3,8 @@
     git worktree add ../before COMMIT
     python benchmarks/whole_runs.py ../before OUT point-maze [KEY=VALUE ...]
 
-Each side has its own presets. Repeat the command with other presets, or after a stop: it keeps the
+Each side has its own presets. The keys go to this checkout alone, so that it can be trained just as
+far as the other's success. Repeat the command with other presets, or after a stop: it keeps the
 rows that OUT has. Wall time means something only on an idle machine.
 """
 
@@ -47,10 +48,11 @@ def main(before, out, preset, *words):
     out.mkdir(parents=True, exist_ok=True)
     kept = out / "results.json"
     rows = json.loads(kept.read_text())["rows"] if kept.exists() else []
-    for side, code in (("now", Path(__file__).parent.parent), ("before", Path(before))):
-        name = " ".join([preset, *words, side])
+    sides = ("now", Path(__file__).parent.parent, words), ("before", Path(before), ())
+    for side, code, own in sides:
+        name = " ".join([preset, *own, side])
         if all(each["name"] != name for each in rows):
-            figures = train(code.resolve(), [preset, *words], out / f"{time.time():.0f}-{side}")
+            figures = train(code.resolve(), [preset, *own], out / f"{time.time():.0f}-{side}")
             rows += [row(name, metric, [value]) for metric, value in figures.items()]
             write_results(out, "whole-runs", machine.hardware(), rows)
     print(table(rows))

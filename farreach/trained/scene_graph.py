@@ -15,6 +15,7 @@ from farreach.learners.base.agent import Agent
 from farreach.learners.base.graph import Graph
 from farreach.trained.frames import body_frame, site_frame
 
+FORMAT = 2  # of the contract, whose inputs and outputs are not those of other files
 _MAPPING = (
     "Hold each control for one period. An entry's control is ctrl[control] + stride * action if it "
     "is relative, and otherwise middle + stride * action, within low and high. With a lead, it "
@@ -92,7 +93,7 @@ def on_state(contract: dict[str, Any], task: SceneTask) -> dict[str, Any]:
     }
     within = {"observation": given["observation"], "action": made["action"]}
     ends = {"inputs": inputs | {"goal": given["goal"]}, "outputs": outputs, "within": within}
-    return contract | ends | {"format": 2}
+    return contract | ends | {"format": FORMAT}
 
 
 def _action_entries(task: SceneTask) -> list[dict[str, Any]]:

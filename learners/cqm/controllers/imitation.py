@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from farreach.core.batches import Field, Request
 from farreach.core.policy import Behaviour
@@ -50,9 +50,7 @@ class Imitation(Controller):
         (size,) = spec.observation_shape
         self.low_level_config = low_level_config(config, _LOW_LEVEL)
         self.standardiser = Standardiser(size)
-        self.actor: nn.Module = network(
-            2 * size + 1, *self.low_level_config.hidden, spec.action_size
-        )
+        self.actor = network(2 * size + 1, *self.low_level_config.hidden, spec.action_size)
         self.register_buffer("lasting", torch.ones(size))
         self.register_buffer("objects", torch.zeros(size))
 
