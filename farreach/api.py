@@ -1,7 +1,6 @@
 """The commands as Python functions."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from farreach.actors.soundness import require_sound
 from farreach.config.experiment import Experiment
 from farreach.config.keys import flatten
 from farreach.config.load import load_experiment
-from farreach.config.stored import Stored, interface_of
+from farreach.config.stored import Stored, as_trained
 from farreach.core.errors import InputError
 from farreach.core.threads import torch_threads
 from farreach.deploy.training.driver import drive
@@ -202,7 +201,7 @@ def report(
         shown = run if evaluation is None else evaluations.opened(run, evaluation)
         if shown is not run:
             experiment = Stored(shown).experiment(trust_code=trust_code)
-            experiment = replace(experiment, interface=interface_of(run.path))
+            experiment = as_trained(experiment, run.path)
         scores = shown.evaluation or _evaluate(experiment, checkpoint)[0]
         weights = checkpoint.learner.policy_weights
         page = report_page(run, experiment, weights, scores, result is not None, evaluation)

@@ -45,7 +45,7 @@ class ActorRole:
         self._evaluator: Evaluator | None = None
         self._actor = Actor(
             task,
-            method.build_policy(experiment.agent, task.spec),
+            experiment.build_policy(task),
             method.collection(config.agent),
             config.actors.simulations,
             config.seed,

@@ -19,6 +19,7 @@ from farreach.core.redis_url import without_passwords
 from farreach.core.task import Task
 
 if TYPE_CHECKING:
+    from farreach.learners.base.agent import Agent
     from farreach.learners.base.method import Method, TaskFacts
 
 FORMAT = 2
@@ -33,6 +34,7 @@ class Experiment:
     typed: frozenset[str] = frozenset()  # the dotted keys that the user sets, and no preset
     facts: "TaskFacts | None" = None  # once it is `settled`
     interface: Interface | None = None  # of its run, if that has begun or is planned
+    fails: bool | None = None  # as its run was trained: a data set, and not the task, may have said
 
     @property
     def method(self) -> "type[Method[Any]]":
@@ -93,9 +95,8 @@ class Experiment:
             )
         config = replace(self.config, agent=replace(agent, **known | usual))
         given = self.given | derived.keys()
-        return replace(
-            self, config=config, given=given, facts=facts, interface=facts.spec.interface
-        )
+        trained = replace(self, interface=facts.spec.interface, fails=facts.spec.fails)
+        return replace(trained, config=config, given=given, facts=facts)
 
     def _refuse_typed(self, key: str, usual: Any, reason: str) -> None:
         if key in self.typed and attrgetter(key)(self.config) != usual:
@@ -121,6 +122,11 @@ class Experiment:
         if self.dataset:  # nobody knows how near its goals were
             task.scoring = replace(task.scoring, train_radius=None)  # type: ignore[misc]
         return task
+
+    def build_policy(self, task: Task) -> "Agent":
+        """One that takes its run's weights, and acts in this task."""
+        fails = task.spec.fails if self.fails is None else self.fails
+        return self.method.build_policy(self.agent, replace(task.spec, fails=fails))
 
     def checked_task(self) -> Task:
         """For the first use of a task, which may be a user's that has never been tried."""

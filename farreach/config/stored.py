@@ -88,6 +88,12 @@ def interface_of(run: Path) -> Interface:
     return spec.interface if spec else Interface.from_json(manifest.read(run).get("interface", {}))
 
 
+def as_trained(experiment: Experiment, run: Path) -> Experiment:
+    """With what the run's weights take for granted."""
+    spec = stored_spec(run)
+    return replace(experiment, interface=interface_of(run), fails=spec.fails if spec else None)
+
+
 @dataclass(frozen=True)
 class Stored:
     run: Run
@@ -191,7 +197,7 @@ class Stored:
                 if module and beside.exists():  # and so is taken before an installed one
                     trust.require(run, beside, None, trust_code)
         experiment = load_experiment(self.run.config_path, overrides)
-        return replace(experiment, interface=interface_of(run))
+        return as_trained(experiment, run)
 
     @cached_property
     def _written(self) -> dict[str, Any]:

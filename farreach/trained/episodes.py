@@ -25,7 +25,7 @@ def played(
 ) -> Iterator[Rollout]:
     """Towards the task's training goals, in each training domain in turn."""
     config, task = experiment.config, experiment.build_task()
-    policy = experiment.method.build_policy(experiment.agent, task.spec)
+    policy = experiment.build_policy(task)
     own = draw_seed(stream(seed, "collect"))  # or they would be training's first episodes
     domains, ticket, left, dropped = task.spec.domains, 0, episodes, 0
     most = min(config.actors.simulations, -(-episodes // domains))

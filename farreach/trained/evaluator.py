@@ -161,7 +161,7 @@ class Evaluator:
     def __init__(self, experiment: Experiment) -> None:
         config = experiment.config
         self.task = experiment.build_task()
-        self.policy: Policy = experiment.method.build_policy(experiment.agent, self.task.spec)
+        self.policy: Policy = experiment.build_policy(self.task)
         self.config = config.evaluation
         self.domains: dict[int, DomainLabel] = {
             index: label

@@ -42,6 +42,17 @@ def test_a_task_scores_what_its_data_taught_and_no_actor_runs(data, tmp_path, no
 
 
 @pytest.mark.slow
+def test_an_environment_that_may_fail_scores_what_data_without_failures_taught(data, no_report):
+    keys = ALONE | {"task.dataset": str(data), "task.gym_id": "farreach/PointMaze-v0"}
+    keys |= {"task.kwargs": {"maze": str(data.with_name("floor.txt")), "max_episode_steps": 10}}
+    data.with_name("floor.txt").write_text(".....\n" * 5)
+    run = farreach.train("gym", keys, out=data.with_name("run"))
+    assert run.evaluation["controller"] == "greedy"
+    assert farreach.evaluate(run)["bins"] == run.evaluation["bins"] != []
+    assert farreach.collect(run, data.with_name("more.npz"), episodes=2).exists()
+
+
+@pytest.mark.slow
 def test_alone_it_gives_a_policy_in_the_datas_units_and_no_success(tmp_path):
     arrays = walks(episodes=30)
     np.savez(tmp_path / "a.npz", **arrays | {"actions": 10 + 5 * arrays["actions"]})
