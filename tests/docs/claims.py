@@ -31,14 +31,16 @@ def readme():
         ("Pushing a puck]", "objects", "push-far", "success", 1),
         ("A far push, from pictures]", "pictures", "push-far/pa-cqm", "unseen_success", 1),
         ("Fetch's pick-and-place]", "objects", "fetch-pick-and-place", "success"),
-        ("OGBench's medium", "ogbench-stitch", "pointmaze-medium-stitch", "success"),
+        ("OGBench's giant", "ogbench", "giant/cqm", "success"),
+        ("OGBench's noisy cube", "ogbench", "cube/cqm", "success"),
     ]:
         yield f"| [{task} … **", headline(file, *row)
         yield f"| [{task} … ** … ** … |", Results(file)(*row, field="seeds")
     yield "(QRL, on other seeds:", Results("horizon")("qrl", "success", 50)
     yield "its own goals, for", Results("objects")("fetch-pick-and-place", "cpu_minutes")
-    stitch = Results("ogbench-stitch")
-    yield "on the original data:", stitch("pointmaze-medium-stitch", "success", field="reference")
+    for rival, name in (("QRL", "giant/cqm"), ("GCIQL", "cube/cqm")):
+        published = Results("ogbench")(name, "best_published_success", field="reference")
+        yield f"({rival}, on the original data:", published
 
 
 @page("docs/methods/point-maze.md")
@@ -96,7 +98,7 @@ def comparison():
 
     ablation = Results("ablation")
     whole = [ablation(f"{maze}/whole", "mean_success") for maze in ("rooms", "one-way")]
-    yield "| nothing |", ablation("rooms/whole", "mean_success", field="seeds"), whole
+    yield "| nothing |", whole
     parts = {f"`{part}`": (f"no-{part}", "mean_success") for part in WITHOUT}
     for label, (name, metric) in (
         parts | {"looking ahead": ("whole", "no_lookahead_success")}
@@ -107,7 +109,12 @@ def comparison():
             lost, bounds = worth(ablation(f"{maze}/whole", "mean_success", field="by_seed"), seeds)
             # A claim reads no signs.
             cells += [ablation(f"{maze}/{name}", metric), *map(abs, [lost, *(bounds or ())])]
-        yield f"| Without | … | {label} |", len(seeds), cells
+        yield f"| Without | … | {label} |", cells
+    for part in ("whole", *(f"no-{part}" for part in (*WITHOUT, "ground"))):
+        label = "nothing" if part == "whole" else f"`{part.removeprefix('no-')}`"
+        name = f"push-far/{part}"
+        values = ablation(name, "mean_success"), ablation(name, "success", 1)
+        yield f"| In `push-far`, without | … | {label} |", values
 
 
 @page("docs/methods/studies.md")
@@ -149,6 +156,9 @@ def studies():
         "MRN, with ten times the updates": "mrn, longer",
         "MRN, with two straight walls": "mrn, other walls",
         "L2, with two straight walls": "l2, other walls",
+        "Squared L2, with two straight walls": "squared l2, other walls",
+        "MLP, with two straight walls": "mlp, other walls",
+        "MRN, with those walls and ten times the updates": "mrn, other walls, longer",
     }.items():
         rates = [critics(name, f"success_at_{temperature}", 50) for temperature in (0.1, 1, 2.4)]
         yield f"**On the grid,** … | {label} |", rates
@@ -243,6 +253,9 @@ def scaling():
             count = name.removeprefix("actors=").replace("auto", "`auto`")
             figures = [timed(name, at) for at in ("training_seconds", "far_success")]
             yield f"{file}.json) | {count} |", figures, timed(name, "far_success", field="seeds")
+    one, many = Results("actors-slow"), Results("actors-many")("actors=16", "training_seconds")
+    yield "reach far goals", one("actors=1", "training_seconds") / many
+    yield "waits alone come to", 0.02 * one("actors=1", "env_steps") / many
     driver, replay = Results("driver"), Results("replay")
     metrics = ("driver_cores", "rollouts_per_second", "busy_share")
     yield "driver.json … |", [driver("stand-ins", at) for at in metrics]
@@ -362,21 +375,22 @@ def own_environments():
 
 @page("docs/how-to/offline-data.md")
 def offline_data():
-    memory, stitch = Results("dataset-memory"), Results("ogbench-stitch")
+    memory = Results("dataset-memory")
     for label, name in (("`.npz`", "npz"), ("HDF5", "hdf5"), ("Minari", "minari")):
         values = memory(name, "peak_mib"), memory(name, "growth_over_replays")
         yield f"| Format | Peak … | {label} |", values
-    for size in ("medium", "large", "giant"):
-        name = f"pointmaze-{size}-stitch"
-        shares = [stitch(name, "success"), stitch(name, "success_of_seed")]
-        shares = flat([shares, stitch(name, "success", field="reference")])
-        yield f"| `{size}` |", [100 * at for at in shares], stitch(name, "core_seconds") / 60
     study = Results("ogbench")
-    for method in ("hiql", "gciql", "graph"):
-        name = f"medium/{method}"
+    for name in {row["name"] for row in study.rows if row["metric"] == "updates" and row["seeds"]}:
         shares = [*study(name, "task_success"), study(name, "success")]
-        shares += filter(None, [study(name, "success", field="reference")])
-        yield f"| Task 1 … | `{method}` |", [100 * at for at in shares], study(name, "updates")
+        published = study(name, "success", field="reference")
+        if name.endswith("/cqm"):
+            published = study(name, "best_published_success", field="reference")
+        counts = study(name, "success", field="seeds"), study(name, "updates")
+        printed = [100 * published] if published else []
+        yield f"| Task 1 … | `{name}` |", [100 * at for at in shares], counts, printed
+    seeds = [study(f"{size}/cqm", "success", field="by_seed") for size in ("large", "giant")]
+    yield "The worst seeds of", [100 * min(each.values()) for each in seeds]
+    yield "A run of `cqm` in `giant` takes", study("giant/cqm", "cpu_minutes")
 
 
 @page("docs/how-to/notebooks.md")
