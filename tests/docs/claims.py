@@ -221,8 +221,10 @@ def legs():
 @page("docs/methods/speed.md")
 def speed():
     whole, metrics = Results("whole-runs"), ("wall_seconds", "training_seconds", "far_success")
-    for label, side in (("now", "now"), ("0.1.0", "before")):
-        yield f"## Whole runs … | {label} |", [whole(f"point-maze {side}", at) for at in metrics]
+    for name in {row["name"] for row in whole.rows}:
+        preset, *keys, side = name.split()
+        label = "short" if keys else {"now": "0.2.0", "before": "0.1.0"}[side]
+        yield f"| `{preset}`, {label} |", [whole(name, at) for at in metrics]
     timed = Results("speed")
     for row in (row for row in timed.rows if row["metric"] == "ratio"):
         name, at = row["name"], row["at"]
