@@ -10,7 +10,7 @@ from farreach.actors.contact import moves_by_contact
 from farreach.actors.soundness import require_sound
 from farreach.config.experiment import Experiment
 from farreach.config.origin import borrowed_gait, in_its_units, origin_of, require_compatible
-from farreach.config.stored import interface_of
+from farreach.config.stored import as_trained
 from farreach.core.errors import InputError
 from farreach.core.policy import Collection
 from farreach.core.task import Drift, Drifting, Task, TaskSpec
@@ -98,7 +98,7 @@ def _examine(
 def make_plan(experiment: Experiment, run: Path | None = None) -> Plan:
     """`run` is a directory to resume. A run that it holds has begun, and is let go on."""
     begun = run if run and (run / "run.json").exists() else None
-    experiment = replace(experiment, interface=interface_of(begun)) if begun else experiment
+    experiment = as_trained(experiment, begun) if begun else experiment
     task, survey, facts = _examine(experiment, begun)
     origin = origin_of(experiment)
     if origin and not begun and (interface := in_its_units(facts.spec, origin.spec)):

@@ -82,16 +82,12 @@ def code_references(values: Mapping[str, Any]) -> list[str]:
     return [text for key in naming if ":" in (text := str(values.get(key)))]
 
 
-def interface_of(run: Path) -> Interface:
-    """That in which the run's weights and its log are, whatever would be measured today."""
-    spec = stored_spec(run)
-    return spec.interface if spec else Interface.from_json(manifest.read(run).get("interface", {}))
-
-
 def as_trained(experiment: Experiment, run: Path) -> Experiment:
-    """With what the run's weights take for granted."""
-    spec = stored_spec(run)
-    return replace(experiment, interface=interface_of(run), fails=spec.fails if spec else None)
+    """With what the run's weights and its log take for granted, whatever is measured today."""
+    if spec := stored_spec(run):
+        return replace(experiment, interface=spec.interface, fails=spec.fails)
+    planned = Interface.from_json(manifest.read(run).get("interface", {}))
+    return replace(experiment, interface=planned)
 
 
 @dataclass(frozen=True)
