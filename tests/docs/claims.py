@@ -106,6 +106,7 @@ def comparison():
         cells = []
         for maze in ("rooms", "one-way"):
             seeds = ablation(f"{maze}/{name}", metric, field="by_seed")
+            yield "and over seeds", 0, len(seeds) - 1
             lost, bounds = worth(ablation(f"{maze}/whole", "mean_success", field="by_seed"), seeds)
             # A claim reads no signs.
             cells += [ablation(f"{maze}/{name}", metric), *map(abs, [lost, *(bounds or ())])]
