@@ -30,7 +30,7 @@ def _variants(task: str) -> list[Variant]:
         Variant(
             f"{task}/{name}",
             preset,
-            {"evaluation.interim": 0, **keys, **off},
+            {"evaluation.interim": 0, "agent.contrast_weight": 1, **keys, **off},
             seeds=3 if task in _MAZES else 1,
             quick={} if task == "rooms" else None,
         )

@@ -36,7 +36,12 @@ class CQMConfig:
         "Adam's first rate, which falls along a cosine. A low-level policy's is in proportion.",
         gt=0,
     )
-    contrast_weight: float = option(1.0, "The weight of the InfoNCE loss on later states.", ge=0)
+    contrast_weight: float = option(
+        1.0,
+        "The weight of the InfoNCE loss on later states. The default is 0 where `greedy` explores "
+        "on states with continuous actions, unless a subclass replaces this loss.",
+        ge=0,
+    )
     spread_weight: float = option(
         1.0, "The weight of the loss that pushes unrelated states apart.", ge=0
     )

@@ -48,9 +48,11 @@ class CQM(Method[CQMConfig]):
 
     @classmethod
     def derived_keys(cls, config: CQMConfig, facts: TaskFacts) -> dict[str, Any]:
-        derived: dict[str, Any] = {
-            "controller": choose(config.controller, facts.spec, facts.by_contact, facts.offline)
-        }
+        name = choose(config.controller, facts.spec, facts.by_contact, facts.offline)
+        derived: dict[str, Any] = {"controller": name}
+        ablated = name == "greedy" and not (facts.offline or facts.spec.discrete)
+        if ablated and cls.contrast is CQM.contrast:  # it earns nothing there
+            derived["contrast_weight"] = 0.0
         if facts.success_radius:  # so that an object which is left at its edge is well inside
             derived["goal_radius"] = facts.success_radius / 2
         return derived | ({"support_weight": _OFFLINE_SUPPORT_WEIGHT} if facts.offline else {})
@@ -68,7 +70,8 @@ class CQM(Method[CQMConfig]):
             for key in ("low_level_learning_rate", "low_level_discount", "steadiness"):
                 idle[key] = "the low-level policy of agent.controller_from is trained no more"
         if not config.contrast_weight:
-            idle["contrast_temperature"] = "agent.contrast_weight is 0"
+            unused = ["contrast_temperature", *(["pair_discount"] if name == "greedy" else [])]
+            idle |= dict.fromkeys(unused, "agent.contrast_weight is 0")
         if not config.trap_weight:
             idle |= dict.fromkeys(TRAP_KEYS, "agent.trap_weight is 0")
         return idle | facts.unless_exploring("noise_correlation")
@@ -116,7 +119,7 @@ class CQM(Method[CQMConfig]):
         config, group, imagined = self.config, self.context.group, self.imagined
         quasimetric, imagines = self.policy.quasimetric, self.policy.controller.imagines
         points = {"here": pairs.earlier, "there": pairs.later}
-        if pairs.contrasted:
+        if pairs.contrasted and config.contrast_weight:
             points["sources"], points["goals"] = pairs.contrasted
         if pairs.scattered is not None:
             points["scattered"] = pairs.scattered
@@ -127,13 +130,13 @@ class CQM(Method[CQMConfig]):
         together = quasimetric.embed(torch.cat([*points.values()]))
         at = dict(zip(points, together.split([*map(len, points.values())]), strict=True))
         here, there = at["here"], at["there"]
-        sources, goals = at.get("sources", here[::SHARE]), at.get("goals", there[::SHARE])
 
-        others = self._unrelated(there)
-        losses = {
-            "contrast": self.contrast(
-                quasimetric.travel(group.gather(sources), goals[:, None]), group.rows(goals)
-            ),
+        others, losses = self._unrelated(there), {}
+        if config.contrast_weight:
+            sources, goals = at.get("sources", here[::SHARE]), at.get("goals", there[::SHARE])
+            across = quasimetric.travel(group.gather(sources), goals[:, None])
+            losses["contrast"] = self.contrast(across, group.rows(goals))
+        losses |= {
             "spread": self.spread(quasimetric.travel(here[:, None], others)),
             "step": distance_losses.step_excess(quasimetric.travel(here, there), pairs.moves),
         }

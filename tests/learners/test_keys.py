@@ -148,6 +148,28 @@ def test_any_data_set_keeps_the_agent_to_its_support_unless_told_otherwise(tmp_p
     assert settled("point-maze", data | {"agent.support_weight": 0}).support_weight == 0
 
 
+def test_the_contrast_is_left_out_only_where_it_is_known_to_earn_nothing(tmp_path):
+    np.savez(tmp_path / "walks.npz", **walks())
+    own = tmp_path / "own.py"
+    own.write_text(
+        "from farreach.methods import CQM\n"
+        "class Own(CQM):\n"
+        "    def contrast(self, distances, sources):\n"
+        "        return distances.mean()\n"
+    )
+    assert settled("point-maze", {}).contrast_weight == 0
+    for preset, keys in [
+        ("point-maze", {"agent.contrast_weight": 1}),
+        ("point-maze", {"method": f"{own}:Own"}),
+        ("point-maze", {"task.dataset": str(tmp_path / "walks.npz")}),
+        ("ant", {}),
+        ("visual-maze", {}),
+    ]:
+        assert settled(preset, keys).contrast_weight == 1
+    with pytest.raises(farreach.InputError, match=r"no effect.*agent\.contrast_weight is 0"):
+        settled("point-maze", {"agent.contrast_temperature": 2})
+
+
 @pytest.mark.parametrize(
     ("hinges", "method", "keys", "size"),
     [

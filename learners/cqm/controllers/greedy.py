@@ -200,19 +200,15 @@ class GreedyTrainer(ControllerTrainer):
 
     def requests(self) -> dict[str, Request]:
         size, discount = self._config.batch_size, self._config.pair_discount or _PAIR_DISCOUNT
-        return {
-            "steps": Request(size, ("observation", "action", "next_observation", "terminated")),
-            "pairs": Request(
-                size // SHARE, ("observation", "future_observation"), discount=discount
-            ),
-        }
+        steps = Request(size, ("observation", "action", "next_observation", "terminated"))
+        pairs = Request(size // SHARE, ("observation", "future_observation"), discount=discount)
+        return {"steps": steps} | ({"pairs": pairs} if self._config.contrast_weight else {})
 
     def update(self, batches: Batches, learn_distance: Callable[[Pairs], Losses]) -> Losses:
-        (controller,), steps, far = self._controller, batches["steps"], batches["pairs"]
+        (controller,), steps, far = self._controller, batches["steps"], batches.get("pairs")
         here, there, actions = steps["observation"], steps["next_observation"], steps["action"]
-        losses = learn_distance(
-            Pairs(here, there, 1.0, (far["observation"], far["future_observation"]))
-        )
+        contrasted = (far["observation"], far["future_observation"]) if far else None
+        losses = learn_distance(Pairs(here, there, 1.0, contrasted))
         pushes = controller.choices[actions] if controller.spec.discrete else actions
         own = {"model": controller.dynamics.loss(here, pushes, there)}
         if controller.support is not None:

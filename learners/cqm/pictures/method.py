@@ -174,6 +174,7 @@ class PACQM(Method[PACQMConfig]):
         if config.quasimetric:
             seen = _facts_on_latents(config, facts)
             derived |= cls.OnLatents.derived_keys(config, seen)
+            derived.pop("contrast_weight", None)  # only on states is it known to earn nothing
         return derived
 
     @classmethod
