@@ -5,6 +5,7 @@ import os
 import secrets
 import socket
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -127,7 +128,17 @@ def _running(cpus: int, gpus: int, dashboard: bool) -> Iterator[dict[str, str]]:
                 for process in started:  # a frozen worker outlives Ray's own shutdown
                     with suppress(psutil.Error):
                         process.kill()
-                psutil.wait_procs(started, timeout=1)
+                _await_end(started)
+
+
+def _await_end(processes: list[psutil.Process]) -> None:
+    """In a container nobody may reap orphans, so a zombie counts as ended."""
+    deadline = time.monotonic() + 1
+    for process in processes:
+        with suppress(psutil.Error):
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.01)
+    psutil.wait_procs(processes, timeout=0)
 
 
 def _processes_of(scratch: str) -> list[psutil.Process]:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from farreach.actors.actor import Actor
@@ -15,6 +16,7 @@ from farreach.core.rollout import Grant
 from farreach.core.task import Array
 from farreach.deploy.runtimes import rendezvous
 from farreach.deploy.runtimes.gpus import usable_gpus
+from farreach.deploy.runtimes.idle_cores import IdleCores
 from farreach.deploy.training.pacing.pace import Effort
 from farreach.deploy.training.plan import Plan
 from farreach.learners.base.group import Group
@@ -42,7 +44,6 @@ class ActorRole:
         config, method, task = experiment.config, experiment.method, experiment.build_task()
         self._shards, self._domains = config.replay.shards, task.spec.domains
         self._experiment = experiment
-        self._evaluator: Evaluator | None = None
         self._actor = Actor(
             task,
             experiment.build_policy(task),
@@ -80,9 +81,15 @@ class ActorRole:
         episodes = len(rollout.lengths)
         return Receipt(unstable, rollout.version, episodes, rollout.steps, level, effort)
 
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        """For its share of the final evaluation."""
+        return Evaluator(self._experiment)
+
+    def parts(self) -> list[Part]:
+        return self._evaluator.parts()
+
     def play(self, weights: Mapping[str, Array], part: Part) -> Outcomes:
-        """For the final evaluation."""
-        self._evaluator = self._evaluator or Evaluator(self._experiment)
         return self._evaluator.play(weights, part)
 
     def close(self) -> None:
@@ -104,6 +111,10 @@ class LearnerRole:
         self._recipe, self._group = plan.recipe, group
         self._device, self._prefetch = device, prefetch
         self._meeting = rendezvous.Meeting(group, device)
+        config = plan.experiment.config
+        # A cluster's cores are others' to reserve, and an inline run has to repeat to the bit.
+        borrows = device == "cpu" and config.runtime == "ray" and not config.ray.address
+        self._threads = IdleCores(config.learners.cpus, group.size).threads if borrows else None
 
     def host(self, address: str) -> str:
         return self._meeting.host(address)
@@ -113,7 +124,13 @@ class LearnerRole:
     ) -> Snapshot:
         self._meeting.join(place, address, seconds)
         self._learner = Learner(
-            self._recipe, state, self._group, self._device, incarnation, self._prefetch
+            self._recipe,
+            state,
+            self._group,
+            self._device,
+            incarnation,
+            self._prefetch,
+            self._threads,
         )
         return self._learner.snapshot()
 

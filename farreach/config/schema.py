@@ -93,7 +93,12 @@ class Learners:
     device: Literal["auto", "cpu", "cuda"] = option(
         "auto", "`auto` takes GPUs if there is one for every learner."
     )
-    cpus: int = option(1, "CPUs that each learner reserves on a cluster, and its threads.", ge=1)
+    cpus: int = option(
+        1,
+        "CPUs that each learner reserves on a cluster, and its threads. On a private Ray, updates "
+        "on pictures also take the cores that are idle.",
+        ge=1,
+    )
     gpus: float = option(
         1.0,
         "The share of a GPU that each learner reserves. At 0.25, four runs share one.",

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -73,7 +73,10 @@ class Learner:
         device: str = "cpu",
         incarnation: int = 0,
         prefetch: bool = False,
+        threads: Callable[[], int] | None = None,
     ) -> None:
+        """`threads` says how many an update on pictures may take. Others are too small to gain."""
+        self._threads, self._own_threads = threads, torch.get_num_threads()
         self._recipe, self._group, self._incarnation = recipe, group or Group(), incarnation
         self._device = torch.device(device)
         # Distances are small differences of large embeddings, and TF32 keeps ten bits of those.
@@ -113,6 +116,9 @@ class Learner:
             ):
                 self._feed.expect(replay, ahead)
             self._seed("noise", self.updates, self._group.rank)
+            if self._threads:
+                heavy = any(_pictures(each, self._recipe.spec) for each in order.requests.values())
+                torch.set_num_threads(self._threads() if heavy else self._own_threads)
             for name, total in self._run(phase, batches, order.count).items():
                 sums[name] = sums[name] + total if name in sums else total
                 counts[name] += order.count

@@ -16,21 +16,22 @@ class Sharing:
         """`helpers` is the most actors to use."""
         self._supervisor, self._helpers = supervisor, helpers
         self._parts: list[Part] | None = None
+        self._asked: Worker | None = None
         self._given: dict[Part, Worker] = {}
         self.played: dict[Part, Outcomes] = {}
 
     def dispatch(self, weights: Mapping[str, Array]) -> bool:
         """Whether all parts are played. That of a worker which is lost goes to the next."""
         teams = self._supervisor.workers
-        (evaluator,) = teams["evaluator"]
-        if self._parts is None:
-            if evaluator.ready and not evaluator.calls:
-                self._supervisor.call(evaluator, "parts", then=self._listed)
+        workers = [*teams["evaluator"], *teams["actor"][: self._helpers]]
+        idle = [worker for worker in workers if worker.ready and not worker.calls]
+        if self._parts is None:  # the evaluator may still be at an interim evaluation
+            if idle and self._asked not in workers:
+                self._asked = idle[0]
+                self._supervisor.call(self._asked, "parts", then=self._listed)
             return False
-        workers = [evaluator, *teams["actor"][: self._helpers]]
         left = [part for part in self._parts if part not in self.played]
         waiting = [part for part in left if self._given.get(part) not in workers]
-        idle = [worker for worker in workers if worker.ready and not worker.calls]
         for worker, part in zip(idle, waiting, strict=False):
             self._given[part] = worker
             then = partial(self._played, worker, part)
