@@ -54,6 +54,8 @@ ARMS = {
     "mrn, other walls": Arm("mrn", OTHER_WALLS),
     "l2, other walls": Arm("l2", OTHER_WALLS),
     "mrn, other walls, longer": Arm("mrn", OTHER_WALLS, updates=20_000),
+    "l2, other walls, longer": Arm("l2", OTHER_WALLS, updates=20_000),
+    "mlp, other walls, longer": Arm("mlp", OTHER_WALLS, updates=20_000),
     "squared l2, other walls": Arm("squared", OTHER_WALLS),
     "mlp, other walls": Arm("mlp", OTHER_WALLS),
     "l2, corridor": Arm("l2", CORRIDOR, updates=1000),

@@ -14,7 +14,7 @@ class Optimiser(nn.Module):
     """Fused Adam, averaged over learners, with a schedule that never leaves the device.
 
     The rate falls to zero along a cosine over `decay_steps`, if that is given. A gradient whose
-    norm is above `limit` is scaled down to it.
+    norm is above `limit` is scaled down to it. `weight_decay` is decoupled, as in AdamW.
     """
 
     mean: Tensor
@@ -29,12 +29,13 @@ class Optimiser(nn.Module):
         group: Group,
         decay_steps: int | None = None,
         limit: float | None = None,
+        weight_decay: float = 0.0,
     ) -> None:
         super().__init__()
         self._trained: list[Tensor] = list(parameters)
         self._sizes = [parameter.numel() for parameter in self._trained]
         self._rate, self._group, self._decay_steps = rate, group, decay_steps
-        self._limit = limit
+        self._limit, self._weight_decay = limit, weight_decay
         self.register_buffer("mean", torch.zeros(sum(self._sizes)))
         self.register_buffer("square", torch.zeros(sum(self._sizes)))
         self.register_buffer("steps", torch.zeros(len(self._sizes)))
@@ -66,7 +67,8 @@ class Optimiser(nn.Module):
             beta1=0.9,
             beta2=0.999,
             lr=self._current_rate(),
-            weight_decay=0.0,
+            weight_decay=self._weight_decay,
+            decoupled_weight_decay=True,
             eps=1e-8,
             maximize=False,
         )

@@ -29,6 +29,9 @@ from farreach.learners.sac.agent import SoftControlConfig
 _LOW_LEVEL = SoftControlConfig(hidden=(256, 256, 256), learning_rate=2e-3, noise_correlation=0.8)
 _BAND = (0.01, 0.2)
 _PAIR_DISCOUNT = 0.97
+# Trained long without it, the network tells by fine details that a goal is not from the data's next
+# few steps, and then ignores the goal.
+_WEIGHT_DECAY = 0.12
 _LASTING = 2 / 3  # a coordinate's correlation with its next value, below which it is left out
 _STILL = 0.01  # of a coordinate's typical step
 _OFTEN = 1 / 3  # of the steps; a coordinate that is still in more belongs to an object
@@ -111,7 +114,13 @@ class ImitationTrainer(ControllerTrainer):
         super().__init__()
         self._controller, self._config, self._context = (controller,), controller.config, context
         rate = controller.low_level_config.learning_rate
-        self.optimiser = Optimiser(controller.parameters(), rate, context.group, context.updates)
+        self.optimiser = Optimiser(
+            controller.parameters(),
+            rate,
+            context.group,
+            context.updates,
+            weight_decay=_WEIGHT_DECAY,
+        )
 
     def calibration_requests(self) -> dict[str, Request]:
         return {"steps": Request(32 * self._config.batch_size, ("observation", "next_observation"))}
