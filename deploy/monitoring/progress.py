@@ -104,9 +104,12 @@ def live_log(verbose: bool = False) -> Iterator[Console]:
     handler = _Handler(console)
     logger.addHandler(handler)
     logger.setLevel(logging.DEBUG if verbose else logging.INFO)
+    # Some environments' packages give the root logger a handler, which would repeat each line.
+    before, logger.propagate = logger.propagate, False
     try:
         yield console
     finally:
+        logger.propagate = before
         logger.removeHandler(handler)
 
 
