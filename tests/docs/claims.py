@@ -81,9 +81,13 @@ def comparison():
     rivals, tuning, costs = Results("rivals"), Results("tuning"), Results("graph-costs")
     for method in dict.fromkeys(row["name"] for row in tuning.rows):
         names = [f"{task}/{method}" for task in ("maze", "ant", "object")]
-        far = [(rivals(name, "mean_success"), rivals(name, "success")[-1]) for name in names[:2]]
+        maze, ant, thing = (
+            [rivals(name, "mean_success"), rivals(name, "mean_success", field="interval") or []]
+            for name in names
+        )
+        far = [rivals(name, "success")[-1] for name in names[:2]]
         seconds = [60 * rivals(name, "cpu_minutes") for name in names]
-        yield f"| Core-seconds | … | `{method}` |", far, rivals(names[2], "mean_success"), seconds
+        yield f"| Core-seconds | … | `{method}` |", maze, far[0], ant, far[1], thing, seconds
         scores, keys = (tuning(method, "success", field=at) for at in ("value", "keys"))
         tried, best = sorted({flat(at)[1] for at in keys}), keys[scores.index(max(scores))]
         yield f"## Tuning … | `{method}` |", tried, best, min(scores), max(scores)
