@@ -164,6 +164,8 @@ def studies():
         "Squared L2, with two straight walls": "squared l2, other walls",
         "MLP, with two straight walls": "mlp, other walls",
         "MRN, with those walls and ten times the updates": "mrn, other walls, longer",
+        "L2, with those walls and ten times the updates": "l2, other walls, longer",
+        "MLP, with those walls and ten times the updates": "mlp, other walls, longer",
     }.items():
         rates = [critics(name, f"success_at_{temperature}", 50) for temperature in (0.1, 1, 2.4)]
         yield f"**On the grid,** … | {label} |", rates
