@@ -399,6 +399,8 @@ def offline_data():
         yield f"| Task 1 … | `{name}` |", [100 * at for at in shares], counts, printed
     seeds = [study(f"{size}/cqm", "success", field="by_seed") for size in ("large", "giant")]
     yield "The worst seeds of", [100 * min(each.values()) for each in seeds]
+    cube = study("cube/cqm", "success", field="by_seed")
+    yield "where the worst seed of `cqm` has", 100 * min(cube.values())
     yield "A run of `cqm` in `giant` takes", study("giant/cqm", "cpu_minutes")
 
 

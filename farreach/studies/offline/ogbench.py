@@ -42,7 +42,7 @@ def _variant(data: str, method: str) -> Variant:
         f"{data}/{method}",
         "ogbench",
         keys,
-        seeds=1 if data == "cube" else 3,
+        seeds=1 if data == "cube" and method != "cqm" else 3,
         quick={} if data in ("medium", "cube") and method in ("cqm", "hiql") else None,
         paper=dict([*own, best]),
         needs="ogbench",
