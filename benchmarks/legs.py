@@ -61,7 +61,7 @@ ROWS = {
     "motors": Row("scene-legs", SHORTER, robot=DOG, bins=1),
     "go1-maze": Row("scene-legs", {"task.maze": "horns"}, robot=GO1, gait="go1", bins=1),
     "op3": Row("scene-legs", {"budget.updates": 120_000}, robot="robotis_op3/scene.xml"),
-    "point-origin": Row("point-maze", {"task.resets": "origin"}, seeds=3),
+    "point-origin": Row("point-maze", {"task.resets": "origin", "budget.updates": 10000}, seeds=3),
     "ant-origin": Row("ant-maze", {"task.resets": "origin"}),
 }
 
