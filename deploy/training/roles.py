@@ -23,7 +23,7 @@ from farreach.learners.base.group import Group
 from farreach.learners.base.learner import Learner, Progress
 from farreach.replay.client import Links, ReplayClient
 from farreach.replay.shard import Level, shard_of
-from farreach.trained.evaluator import Evaluator, Part
+from farreach.trained.evaluator import Evaluator, Part, divisible
 
 logger = logging.getLogger(__name__)
 
@@ -43,10 +43,11 @@ class ActorRole:
     def __init__(self, experiment: Experiment, index: int, incarnation: int) -> None:
         config, method, task = experiment.config, experiment.method, experiment.build_task()
         self._shards, self._domains = config.replay.shards, task.spec.domains
-        self._experiment = experiment
+        self._experiment, policy = experiment, experiment.build_policy(task)
+        self._divisible = divisible(task, policy)
         self._actor = Actor(
             task,
-            experiment.build_policy(task),
+            policy,
             method.collection(config.agent),
             config.actors.simulations,
             config.seed,
@@ -87,7 +88,7 @@ class ActorRole:
         return Evaluator(self._experiment)
 
     def parts(self) -> list[Part]:
-        return self._evaluator.parts()
+        return self._evaluator.parts() if self._divisible else []
 
     def play(self, weights: Mapping[str, Array], part: Part) -> Outcomes:
         return self._evaluator.play(weights, part)

@@ -157,6 +157,15 @@ def _failures(outcomes: Outcomes, termination: str) -> dict[str, int]:
     return {cause: int((endings == cause).sum()) for cause in (termination, "clock", "unstable")}
 
 
+def divisible(task: Task, policy: Policy) -> bool:
+    """Whether a final evaluation has parts.
+
+    A policy that samples carries its stream from one batch to the next, and an outside environment
+    may be dear to start again.
+    """
+    return not (getattr(policy, "samples", True) or task.spec.lattice or task.scoring.terms)
+
+
 class Evaluator:
     def __init__(self, experiment: Experiment) -> None:
         config = experiment.config
@@ -176,16 +185,8 @@ class Evaluator:
         self._gallery: Gallery | None = None
 
     def parts(self) -> list[Part]:
-        """Those of a final evaluation that other processes could play, the longest first.
-
-        A policy that samples carries its stream from one batch to the next, and an outside
-        environment may be dear to start again. Those have none.
-        """
-        if (
-            getattr(self.policy, "samples", True)
-            or self.task.spec.lattice
-            or self.task.scoring.terms
-        ):
+        """Those of a final evaluation that other processes could play, the longest first."""
+        if not divisible(self.task, self.policy):
             return []
         trial = self.trial(self.config.episodes)
         groups, domains = reversed(range(len(trial.groups))), self.domains or [0]

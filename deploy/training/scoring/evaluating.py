@@ -43,12 +43,15 @@ class EvaluatorRole:
         recipe, task = self._recipe, self._evaluator.task
         if recipe.spec.pixels or not isinstance(task, Charted):  # replay holds no positions
             return None
-        method = recipe.specimen()
+        requests = recipe.specimen().phase(recipe.updates - 1).requests.values()
         discounts = [
             request.discount
-            for request in method.phase(recipe.updates - 1).requests.values()
+            for request in requests
             if any(field.startswith(("future", "onward")) for field in request.fields)
         ]
+        fields = {field for request in requests for field in request.fields}
+        if "next_observation" in fields and "desired" not in fields:
+            discounts.append(0.0)  # single steps, if nothing sees farther
         if not discounts:
             return None
         request = Request(PAIRS, ("achieved", "future_achieved"), discount=max(discounts))
