@@ -60,6 +60,8 @@ ARMS = {
     "mlp, other walls": Arm("mlp", OTHER_WALLS),
     "l2, corridor": Arm("l2", CORRIDOR, updates=1000),
     "mlp, corridor": Arm("mlp", CORRIDOR, updates=1000),
+    "l2, corridor, longer": Arm("l2", CORRIDOR, updates=10_000),
+    "mlp, corridor, longer": Arm("mlp", CORRIDOR, updates=10_000),
     "l2 with actions, corridor": Arm("l2", CORRIDOR, actions=True, updates=1000),
 }
 

@@ -173,8 +173,10 @@ def studies():
         "L2": "l2, corridor",
         "MLP": "mlp, corridor",
         "L2, of a state with an action": "l2 with actions, corridor",
+        "L2, with ten times the updates": "l2, corridor, longer",
+        "MLP, with ten times the updates": "mlp, corridor, longer",
     }.items():
-        errors = [critics(name, at, 1000) for at in ("bellman_error", "minus_listed_error")]
+        errors = [critics(name, at)[-1] for at in ("bellman_error", "minus_listed_error")]
         yield f"**In the corridor,** … | {label} |", critics(name, "success_at_1"), errors
 
 

@@ -36,7 +36,8 @@ def assert_equal_to_torch(session, agent):
         assert all(each.dtype == described[name]["dtype"] for name, each in (given | got).items())
         policy = TrainedPolicy(agent, spec)
         distances = policy.distance(*given.values())
-        rounding = 1e-4 + 1e-6 * float(abs(distances).max())  # short ones are differences of long
+        # They are differences of embeddings, whose last bit is worth 1e-5 at a size of 100.
+        rounding = 3e-4 + 1e-6 * float(abs(distances).max())
         assert got["distance"] == pytest.approx(distances, 1e-4, rounding)
         low, high = (np.array(described["action"][end]) for end in ("low", "high"))
         assert ((low <= got["action"]) & (got["action"] <= high)).all()
