@@ -1,6 +1,5 @@
 """Finds the cores of this machine that other processes leave idle, for a learner to borrow."""
 
-import os
 import time
 
 import psutil
@@ -30,7 +29,6 @@ class IdleCores:
 
 def _clocks() -> tuple[float, float]:
     """The time, and the core-seconds that no other process has used."""
-    cores = psutil.cpu_times(percpu=True)
-    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(cores))
+    cores, allowed = psutil.cpu_times(percpu=True), machine.allowed_cores()
     idle = sum(core.idle for index, core in enumerate(cores) if index in allowed)
     return time.monotonic(), idle + time.process_time()

@@ -24,11 +24,17 @@ def _limits(name: str, legacy: str, root: Path, membership: Path) -> list[list[s
     return [each for each in words if each[0].isdigit()]  # not "max" or "-1"
 
 
+def allowed_cores() -> set[int]:
+    """The indices of those that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
 def usable_cpus(
     root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
 ) -> int:
-    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-    cpus = [len(allowed) if allowed else os.cpu_count() or 1]
+    cpus = [len(allowed_cores())]
     for quota, *period in _limits("cpu.max", "cpu/cpu.cfs_quota_us", root, membership):
         period = period or [(root / "cpu/cpu.cfs_period_us").read_text()]
         cpus.append(max(1, int(quota) // int(period[0])))

@@ -176,7 +176,8 @@ def studies():
         "L2, with ten times the updates": "l2, corridor, longer",
         "MLP, with ten times the updates": "mlp, corridor, longer",
     }.items():
-        errors = [critics(name, at)[-1] for at in ("bellman_error", "minus_listed_error")]
+        updates = 10_000 if name.endswith("longer") else 1000
+        errors = [critics(name, at, updates) for at in ("bellman_error", "minus_listed_error")]
         yield f"**In the corridor,** … | {label} |", critics(name, "success_at_1"), errors
 
 

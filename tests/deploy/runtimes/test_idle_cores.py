@@ -32,7 +32,7 @@ def test_a_learner_takes_the_cores_that_others_left_idle_and_gives_them_back(
     clock = SimpleNamespace(monotonic=lambda: now.seconds, process_time=lambda: now.seconds)
     monkeypatch.setattr(idle_cores, "time", clock)
     monkeypatch.setattr(idle_cores.psutil, "cpu_times", cores)
-    monkeypatch.setattr(idle_cores.os, "sched_getaffinity", lambda pid: {0, 1, 2, 3})
+    monkeypatch.setattr(idle_cores.machine.os, "sched_getaffinity", lambda pid: {0, 1, 2, 3})
     monkeypatch.setattr(idle_cores.machine, "usable_cpus", lambda: usable)
     borrowing = idle_cores.IdleCores(own, borrowers)
     assert borrowing.threads() == own
