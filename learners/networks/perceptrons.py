@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from farreach.core.task import Array
 
-_MANY_COLUMNS = 32
+_MANY_COLUMNS = 16
 
 
 class Perceptrons(nn.Module):
@@ -37,11 +37,14 @@ class Perceptrons(nn.Module):
         )
         for weight, bias in hidden:
             values = torch.baddbmm(bias, values, weight).relu_()
-        if last.shape[2] >= _MANY_COLUMNS:
-            return torch.baddbmm(last_bias, values, last)
-        # On a CPU, a product with few columns takes up to seven times as long as its transpose.
-        turned = (each.transpose(1, 2) for each in (last_bias, last, values))
-        return torch.baddbmm(*turned).transpose(1, 2)
+        # On a CPU, a product with few columns is several times slower unless they lie in rows.
+        # The transposed product would do too, but it transposes every gradient before it.
+        columns = last.transpose(1, 2)
+        if last.shape[2] == 1:
+            return (values * columns).sum(dim=2, keepdim=True) + last_bias
+        if last.shape[2] < _MANY_COLUMNS:
+            last = columns.contiguous().transpose(1, 2)
+        return torch.baddbmm(last_bias, values, last)
 
     def first(self) -> Callable[[Array], Array]:
         """`self(inputs)[0]` for actors. On their small batches NumPy takes half of torch's time."""
