@@ -64,6 +64,7 @@ _CQM_LACKED = {
     "rest": False,
     "jerk_cost": 0.2,
     "softness": 0.25,
+    "controller_turns": 1,
 } | dict.fromkeys(
     (
         *("pair_discount", "noise_correlation", "subgoal_steps", "controller_from"),

@@ -54,7 +54,7 @@ class Gallery:
 class Part(NamedTuple):
     """Episodes of a final evaluation that depend on no others."""
 
-    kind: Literal["policy", "guided", "random"]
+    kind: Literal["policy", "guided"]
     domain: int = 0
     group: int = 0
 
@@ -190,8 +190,14 @@ class Evaluator:
             return []
         trial = self.trial(self.config.episodes)
         groups, domains = reversed(range(len(trial.groups))), self.domains or [0]
-        first = [*[Part("guided")] * trial.bisects, Part("random")]
-        return first + [Part("policy", domain, group) for group in groups for domain in domains]
+        own = [Part("policy", domain, group) for group in groups for domain in domains]
+        return [Part("guided")] * trial.bisects + own
+
+    def prepare(self) -> None:
+        """Plays the episodes of a final evaluation that need no weights, and keeps them."""
+        if divisible(self.task, self.policy):
+            trial = self.trial(self.config.episodes)
+            _ = trial.random, self._needs_idle and trial.idle_error, self._walked and self._walks
 
     def play(self, weights: Mapping[str, Array], part: Part) -> Outcomes:
         self.policy.load(weights)
@@ -199,7 +205,11 @@ class Evaluator:
         if part.kind == "policy":
             staying = self._stays and not part.domain
             return trial.run(self.policy.towards, part.domain, staying, part.group)
-        return trial.guided(self.policy.towards) if part.kind == "guided" else trial.random
+        return trial.guided(self.policy.towards)
+
+    @property
+    def _needs_idle(self) -> bool:
+        return bool(self.domains) or not self.task.scoring.ends_at_goal
 
     @property
     def _stays(self) -> bool:
@@ -223,7 +233,7 @@ class Evaluator:
         splits = {index: label.split for index, label in self.domains.items()} or {0: "train"}
         staying, played = final and self._stays, played or {}
         if played:
-            groups, trial.random = range(len(trial.groups)), played[Part("random")]
+            groups = range(len(trial.groups))
             outcomes = {at: join([played[Part("policy", at, n)] for n in groups]) for at in splits}
         else:
             outcomes = {at: trial.run(self.policy.towards, at, staying and not at) for at in splits}
@@ -257,11 +267,13 @@ class Evaluator:
             last = replace(outcomes[0], success=outcomes[0].stayed)
             result["last_step_bins"] = trial.bins("train", [last])
         if self.domains:
-            result |= self._by_domain(outcomes, trial) | {"idle_error": trial.idle_error}
+            result |= self._by_domain(outcomes, trial)
             if final and isinstance(self.task, Drifting) and (drift := self.task.drift()):
                 result["drift"] = drift
         elif not scoring.ends_at_goal:
-            result |= {"error": float(pooled.error.mean()), "idle_error": trial.idle_error}
+            result["error"] = float(pooled.error.mean())
+        if self._needs_idle:
+            result["idle_error"] = trial.idle_error
         result |= self._consistency()
         if baseline:
             walks = self._walks.unstable if self._walked else 0

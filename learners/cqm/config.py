@@ -78,6 +78,13 @@ class CQMConfig:
         "How the agent acts on the distance: `greedy`, `heading`, `subgoal`, `actor`, `servo` or "
         "`imitation`. `auto` takes the one that suits the task.",
     )
+    controller_turns: int = option(
+        1,
+        "Steps of the controller's networks in an update, each on a batch of its own. The "
+        "distance takes one. More suit a body that is harder to learn than its world.",
+        ge=1,
+        le=64,
+    )
     hidden: tuple[int, ...] = option((128, 128), "Units in each layer of the distance's network.")
     contrast_temperature: float = option(
         5.0, "The temperature of the InfoNCE loss, in moves.", gt=0

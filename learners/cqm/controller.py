@@ -100,9 +100,12 @@ class Controller(nn.Module, ABC):
 
 
 class ControllerTrainer(nn.Module, ABC):
-    """It does not hold its controller as a submodule: the method has those weights, in `policy`."""
+    """It does not hold its controller as a submodule: the method has those weights, in `policy`.
 
-    trap_delay: float = 0  # updates before the distance is worth searching for traps
+    `update` is one turn, and its context's `updates` counts those.
+    """
+
+    trap_delay: float = 0  # of its turns, before the distance is worth searching for traps
 
     @abstractmethod
     def calibration_requests(self) -> dict[str, Request]: ...

@@ -1,6 +1,7 @@
 """The contrastive quasimetric critic. docs/methods/cqm.md explains each loss."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -20,6 +21,12 @@ from farreach.learners.losses import distance as distance_losses
 
 PARTNERS = range(1, 7)  # how many rows on lie the unrelated points that each is pushed away from
 _OFFLINE_SUPPORT_WEIGHT = 8.0
+_OF_TRAINING_A_GAIT = (
+    "low_level_learning_rate",
+    "low_level_discount",
+    "steadiness",
+    "controller_turns",
+)
 
 
 class CQM(Method[CQMConfig]):
@@ -34,7 +41,8 @@ class CQM(Method[CQMConfig]):
         super().__init__(config, spec, context)
         self.policy = self.build_policy(config, spec)
         quasimetric = self.policy.quasimetric
-        self.controller_trainer = self.policy.controller.trainer(context)
+        turns = replace(context, updates=config.controller_turns * context.updates)
+        self.controller_trainer = self.policy.controller.trainer(turns)
         rollouts = int(config.trap_rollouts * config.batch_size)
         imagines = self.policy.controller.imagines
         self.imagined = ImaginedRollouts(rollouts if imagines else 0, quasimetric.space.size)
@@ -67,7 +75,7 @@ class CQM(Method[CQMConfig]):
             for key in ("goal_radius", "final_approach"):
                 idle.setdefault(key, "agent.rest is false")
         if config.controller_from and "controller_from" not in idle:
-            for key in ("low_level_learning_rate", "low_level_discount", "steadiness"):
+            for key in _OF_TRAINING_A_GAIT:
                 idle[key] = "the low-level policy of agent.controller_from is trained no more"
         if not config.contrast_weight:
             unused = ["contrast_temperature", *(["pair_discount"] if name == "greedy" else [])]
@@ -106,14 +114,26 @@ class CQM(Method[CQMConfig]):
         trainer = self.controller_trainer
         if update == 0:
             return Phase("calibrate", 1, trainer.calibration_requests(), self._calibrate)
-        return Phase("train", self.context.updates, trainer.requests(), self._train)
+        requests = {
+            name: replace(request, size=self.config.controller_turns * request.size)
+            for name, request in trainer.requests().items()
+        }
+        return Phase("train", self.context.updates, requests, self._train)
 
     def _calibrate(self, batches: Batches) -> Losses:
         self.controller_trainer.calibrate(batches, self.policy.quasimetric.features)
         return {}
 
     def _train(self, batches: Batches) -> Losses:
-        return self.controller_trainer.update(batches, self._learn_distance)
+        turns, losses = self.config.controller_turns, Losses()
+        for turn in range(turns):
+            own = {
+                name: {field: values[turn::turns] for field, values in batch.items()}
+                for name, batch in batches.items()
+            }
+            learn_distance = (lambda pairs: {}) if turn else self._learn_distance
+            losses |= self.controller_trainer.update(own, learn_distance)
+        return losses
 
     def _learn_distance(self, pairs: Pairs) -> Losses:
         config, group, imagined = self.config, self.context.group, self.imagined
@@ -146,7 +166,7 @@ class CQM(Method[CQMConfig]):
             scattered = strangeness(at["scattered"])
             losses["ground"] = distance_losses.ground(strangeness(here), scattered)
         delay = 0 if self.context.trained else self.controller_trainer.trap_delay
-        searching = self.optimiser.steps[0] > delay
+        searching = self.optimiser.steps[0] > delay / config.controller_turns
         weights: dict[str, Tensor | float] = {
             "contrast": config.contrast_weight,
             "spread": config.spread_weight,

@@ -30,11 +30,10 @@ class Registration(nn.Module):
         """Downwards and rightwards, in pixels."""
         _, rows, columns = self.landmarks.shape
         margined = pad(self.landmarks, [self._farthest] * 4)
-        steps = range(2 * self._farthest + 1)
-        moved = [margined[:, y : y + rows, x : x + columns] for y in steps for x in steps]
+        moved = margined.unfold(1, rows, 1).unfold(2, columns, 1).permute(1, 2, 0, 3, 4)
         edges = _edges(pictures).flatten(1)
         edges = edges - edges.mean(dim=1, keepdim=True)
-        scores = edges @ torch.stack(moved).flatten(1).T
+        scores = edges @ moved.reshape(len(self.shifts), -1).T
         scores = scores / (edges.square().sum(dim=1, keepdim=True) + 1e-9).sqrt()
         return (_SHARPNESS * scores).softmax(dim=1) @ -self.shifts
 

@@ -176,6 +176,7 @@ def test_parts_that_others_play_in_any_order_give_the_same_result(preset, keys):
     weights = Learner(plan.recipe).snapshot().weights
     alone, helper, joining = (Evaluator(plan.experiment) for _ in range(3))
     played = {part: helper.play(weights, part) for part in reversed(joining.parts())}
-    assert {part.kind for part in played} >= {"policy", "random"}
+    assert "policy" in {part.kind for part in played}
+    joining.prepare()
     assert joining.evaluate(weights, True, played) == alone.evaluate(weights, True)
     assert joining.episode_rows() == alone.episode_rows()

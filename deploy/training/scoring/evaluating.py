@@ -19,6 +19,9 @@ class EvaluatorRole:
     def __init__(self, plan: Plan) -> None:
         self._recipe, self._evaluator = plan.recipe, Evaluator(plan.experiment)
 
+    def prepare(self) -> None:
+        self._evaluator.prepare()
+
     def parts(self) -> list[Part]:
         return self._evaluator.parts()
 
