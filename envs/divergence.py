@@ -51,7 +51,10 @@ class GuardedBatch(Batch):  # type: ignore[misc]
 
 def diverged(batch: Batch) -> Array:
     """Marks the simulations that have done so since the batch's own last reset."""
-    marks: Array = batch.warning[:, _WARNINGS, 1].any(axis=1)
+    counts = batch.warning[:, :, 1]
+    if not np.count_nonzero(counts):  # which takes a third of the time
+        return np.zeros(len(counts), bool)
+    marks: Array = counts[:, _WARNINGS].any(axis=1)
     return marks
 
 

@@ -123,12 +123,18 @@ def _running(cpus: int, gpus: int, dashboard: bool) -> Iterator[dict[str, str]]:
                 yield {"HOME": str(Path.home())}
             finally:
                 started = _processes_of(name)
+                _kill(started, "autoscaler/")  # Ray would wait a second for it, and then kill it
                 ray.shutdown()
                 forget_token()
-                for process in started:  # a frozen worker outlives Ray's own shutdown
-                    with suppress(psutil.Error):
-                        process.kill()
+                _kill(started)  # a frozen worker outlives Ray's own shutdown
                 _await_end(started)
+
+
+def _kill(processes: list[psutil.Process], named: str = "") -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            if named in " ".join(process.cmdline()[:3]):
+                process.kill()
 
 
 def _await_end(processes: list[psutil.Process]) -> None:

@@ -83,8 +83,7 @@ class AntSimulation:
         controls = np.minimum(np.maximum(actions, -1), 1, out=self._controls)
         if math.isnan(controls.sum()):
             self._unstable |= np.isnan(controls).any(axis=1) & ~self._fallen
-        (moving,) = (~(self._fallen | self._unstable | self._resting)).nonzero()
-        self.batch.step(moving, nstep=SUBSTEPS)
+        self.batch.step(~(self._fallen | self._unstable | self._resting), nstep=SUBSTEPS)
         self._unstable |= diverged(self.batch)
         height, _, x, y = self._pose[:, 2:6].T
         overturned = x * x + y * y > 0.5  # tilted past a right angle

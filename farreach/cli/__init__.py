@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 import traceback
 from contextlib import redirect_stderr
@@ -77,6 +79,7 @@ class _Redacting:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python would spend a second on torch's objects as it exits
     try:
         with redirect_stderr(cast(TextIO, _Redacting(sys.stderr))):
             app(prog_name="farreach")

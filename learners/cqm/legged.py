@@ -80,41 +80,44 @@ class LeggedPolicy(SoftAgent):
         actions = self.body.effort * (mean + log_std.exp() * noise).tanh()
         return self._actions.forward(actions, (self.body.sides - sides) % self.body.sides)
 
-    def walker(self) -> Callable[[Array, Array, Array], Array]:
-        """`walk` for actors, on NumPy arrays of observations, the headings' angles and noise.
+    def walker(self, count: int) -> Callable[[Array, Array, Array], Array]:
+        """`walk` for actors, on so many rows of observations, the headings' angles and noise.
 
         A vector in the plane is a complex number here, which one product turns.
         """
-        network, body = self.actor.first(), self.body
-        centre, spread = self.standardiser.centre.numpy(), self.standardiser.spread.numpy()
+        body, scales = self.body, self.standardiser
+        network = self.actor.first(scales.centre.numpy(), scales.spread.numpy())
         wedge = 2 * math.pi / body.sides
-        turns = np.exp(-1j * wedge * np.arange(body.sides)).astype(np.complex64)
-        in_world = np.flatnonzero(
-            [1, body.velocity_frame == "world", 0, body.spin_frame == "world"]
-        )
+        turns = np.outer(np.exp(-1j * wedge * np.arange(body.sides)), [2, 1, 2, 1])
+        turns = turns.astype(np.complex64)
+        in_world = [1] * (body.velocity_frame == "world") + [3] * (body.spin_frame == "world")
         # By side, where each entry of a code lies in an observation. Those at 0 are replaced.
         plain = [0, 0, *body.velocity[:2], 0, 0, *body.spin[:2]]
         plain += [body.height, 0, body.velocity[2], body.spin[2]]
         sources = np.hstack([np.tile(plain, (body.sides, 1)), self._senses.orders.numpy()])
-        signs, orders = self._senses.signs.numpy(), self._actions.orders.numpy()
-        efforts = body.effort * self._actions.signs.numpy()
+        signs = np.hstack([np.ones((body.sides, _SENSES), np.float32), self._senses.signs.numpy()])
+        back = -np.arange(body.sides)
+        orders = self._actions.orders.numpy()[back]
+        efforts = body.effort * self._actions.signs.numpy()[back]
+        orientation, rows = np.take(body.orientation, [3, 0, 1, 2]), np.arange(count)[:, None]
+        seen_rows, action_rows = self.spec.observation_shape[0] * rows, self.spec.action_size * rows
 
         def walk(observations: Array, bearings: Array, noise: Array) -> Array:
-            count, size = observations.shape
-            w, x, y, z = observations[:, body.orientation].T
-            yaw = 2 * np.arctan2(z, w)
-            sides = np.rint((bearings - yaw) / wedge).astype(int) % body.sides
-            rows = np.arange(count)[:, None]
-            sensed = observations.take(sources[sides] + size * rows)
+            twist, swing = observations.take(orientation, 1).view(np.complex64).T
+            yaw = 2 * np.arctan2(twist.real, twist.imag)
+            ahead = bearings - yaw
+            sides = np.rint(ahead / wedge).astype(int) % body.sides
+            # `take` costs a third as much as an index of arrays.
+            sensed = observations.take(sources.take(sides, 0) + seen_rows)
+            sensed *= signs.take(sides, 0)
             planar = sensed[:, :_HEIGHT].view(np.complex64)
-            planar[:, 0] = 2 * np.exp(1j * bearings)
-            planar[:, 2] = 2 * (x + 1j * y) * (z + 1j * w)
-            planar[:, in_world] *= np.exp(-1j * yaw)[:, None]
-            planar *= turns[sides, None]
-            sensed[:, _HEIGHT + 1] = x * x + y * y
-            sensed[:, _SENSES:] *= signs[sides]
-            own = sampled(network((sensed - centre) / spread), noise)
-            actions: Array = efforts[-sides] * own.take(orders[-sides] + own.shape[1] * rows)
+            planar[:, 0], planar[:, 2] = np.exp(1j * ahead), swing * twist
+            for vector in in_world:
+                planar[:, vector] *= np.exp(-1j * yaw)
+            planar *= turns.take(sides, 0)
+            sensed[:, _HEIGHT + 1] = np.abs(swing) ** 2
+            own = sampled(network(sensed), noise).take(orders.take(sides, 0) + action_rows)
+            actions: Array = efforts.take(sides, 0) * own
             return actions
 
         return walk

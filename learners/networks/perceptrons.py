@@ -46,9 +46,13 @@ class Perceptrons(nn.Module):
             last = columns.contiguous().transpose(1, 2)
         return torch.baddbmm(last_bias, values, last)
 
-    def first(self) -> Callable[[Array], Array]:
-        """`self(inputs)[0]` for actors. On their small batches NumPy takes half of torch's time."""
+    def first(
+        self, centre: Array | float = 0.0, spread: Array | float = 1.0
+    ) -> Callable[[Array], Array]:
+        """`self((inputs − centre) / spread)[0]` for actors, where NumPy takes half the time."""
         layers = [[each.detach()[0].numpy() for each in layer] for layer in self._layers]
+        weight = (layers[0][0].T / spread).T.copy()
+        layers[0] = [weight, layers[0][1] - (centre * weight.T).sum(axis=1)]
 
         def network(values: Array) -> Array:
             for layer, (weight, bias) in enumerate(layers):

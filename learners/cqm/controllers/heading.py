@@ -106,7 +106,7 @@ class Heading(GoalSpaceController):
 
     def explore(self, goals: Tensor, cost: Cost, rng: np.random.Generator) -> Behaviour:
         """The probes cost as much as the physics, so they are made only once a move."""
-        count, walk, steps = len(goals), self.low_level.walker(), itertools.count()
+        count, walk, steps = len(goals), self.low_level.walker(len(goals)), itertools.count()
         veer = correlated_noise((count,), self.low_level_config.noise_correlation, rng, _VEER)
         bearings, move_steps, joints = np.zeros(count), self.move_steps, self.spec.action_size
 

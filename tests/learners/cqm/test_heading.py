@@ -75,7 +75,7 @@ def test_the_actors_walk_in_numpy_is_the_plain_one(agent):
     expected = agent.controller.low_level.walk(
         tensor(seen), unit(tensor(bearings)), tensor(noise)
     ).numpy()
-    assert agent.controller.low_level.walker()(seen, bearings, noise) == pytest.approx(
+    assert agent.controller.low_level.walker(200)(seen, bearings, noise) == pytest.approx(
         expected, abs=1e-5
     )
 
