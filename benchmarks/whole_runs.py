@@ -1,18 +1,19 @@
 """Whole runs of this checkout and of another, in turn: start-up, evaluation and report included.
 
     git worktree add ../before COMMIT
-    python benchmarks/whole_runs.py ../before OUT point-maze [KEY=VALUE ...]
+    python benchmarks/whole_runs.py ../before OUT point-maze [KEY=VALUE ...] [--seeds 3]
 
 Each side has its own presets. The keys go to this checkout alone, so that it can be trained just as
 far as the other's success. Repeat the command with other presets, or after a stop: it keeps the
-rows that OUT has. Wall time means something only on an idle machine.
+runs that OUT has. Wall time means something only on an idle machine.
 """
 
+import argparse
 import json
-import sys
 import time
 from contextlib import chdir, closing, suppress
 from pathlib import Path
+from statistics import fmean
 
 import psutil
 
@@ -43,20 +44,38 @@ def train(code, arguments, out):
     }
 
 
-def main(before, out, preset, *words):
-    out = Path(out).resolve()
+def tabulate(runs):
+    """Means, so that success is pooled over the seeds."""
+    rows = []
+    for name, seeds in runs.items():
+        for metric in seeds[0]:
+            values = [each[metric] for each in seeds]
+            rows.append(row(name, metric, values) | {"value": round(fmean(values), 4)})
+    return rows
+
+
+def main(before, out, preset, keys, seeds):
+    out = out.resolve()
     out.mkdir(parents=True, exist_ok=True)
-    kept = out / "results.json"
-    rows = json.loads(kept.read_text())["rows"] if kept.exists() else []
-    sides = ("now", Path(__file__).parent.parent, words), ("before", Path(before), ())
-    for side, code, own in sides:
-        name = " ".join([preset, *own, side])
-        if all(each["name"] != name for each in rows):
-            figures = train(code.resolve(), [preset, *own], out / f"{time.time():.0f}-{side}")
-            rows += [row(name, metric, [value]) for metric, value in figures.items()]
-            write_results(out, "whole-runs", machine.hardware(), rows)
-    print(table(rows))
+    kept = out / "runs.json"
+    runs = json.loads(kept.read_text()) if kept.exists() else {}
+    sides = ("now", Path(__file__).parent.parent, keys), ("before", before, ())
+    for seed in range(seeds):
+        for side, code, own in sides:
+            done = runs.setdefault(" ".join([preset, *own, side]), [])
+            if len(done) == seed:
+                folder = out / f"{time.time():.0f}-{side}"
+                done.append(train(code.resolve(), [preset, *own, f"seed={seed}"], folder))
+                kept.write_text(json.dumps(runs))
+    write_results(out, "whole-runs", machine.hardware(), tabulate(runs))
+    print(table(tabulate(runs)))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("before", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("preset")
+    parser.add_argument("keys", nargs="*")
+    parser.add_argument("--seeds", type=int, default=1)
+    main(**vars(parser.parse_args()))

@@ -109,14 +109,17 @@ def _replay(
 
 def _worst(evaluator: Evaluator, evaluation: Record) -> list[Look]:
     """In the held-out domains with the largest errors, the last group's worst episode."""
-    errors = {each["name"]: each["error"] for each in evaluation["domains"]}
-    labels, unit, looks = evaluator.domains, evaluator.task.scoring.unit, []
-    for domain in sorted(evaluator.shown_domains, key=lambda at: -errors[labels[at].name])[:WORST]:
+    by_name = {each["name"]: each for each in evaluation["domains"]}
+    labels, scoring, looks = evaluator.domains, evaluator.task.scoring, []
+    scores = {at: by_name[labels[at].name] for at in evaluator.shown_domains}
+    for domain in sorted(scores, key=lambda at: -scores[at]["error"])[:WORST]:
         views: list[View] = []
-        _, goals, ends = _replay(evaluator, -1, WORST_OF, domain, views.append)
+        alike = scoring.ends_at_goal and scores[domain]["success"][-1] == 1  # all end at the goal
+        _, goals, ends = _replay(evaluator, -1, 1 if alike else WORST_OF, domain, views.append)
         row = ends.error.argmax()
         pictures = np.stack([views[ends.steps[row]].observation[row], goals[row]])
-        looks.append(Look(labels[domain], pictures, f": ends {ends.error[row]:.3f} {unit} away"))
+        note = f": ends {ends.error[row]:.3f} {scoring.unit} away"
+        looks.append(Look(labels[domain], pictures, note))
     return looks
 
 

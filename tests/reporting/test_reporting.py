@@ -11,8 +11,10 @@ import pytest
 from PIL import Image
 
 import farreach
+from farreach.actors.evaluation import idle
 from farreach.analysis.pages.maze_sections import Survey
 from farreach.analysis.pages.picture_sections import latent_section
+from farreach.config.load import load_experiment
 from farreach.core.errors import InputError
 from farreach.core.task import DomainLabel
 from farreach.reporting import sections
@@ -24,6 +26,7 @@ from farreach.trained import evaluator
 from farreach.trained.evaluator import Evaluator
 from tests.command_line import command
 from tests.scripted_policies import HAIRPIN, HALL, Still, maze_experiment, reach_experiment
+from tests.tiny import VISUAL_MAZE
 
 FAST = {"speed": 1.0}
 ODD = "_<script>$\\x$ & 迷路"
@@ -148,6 +151,20 @@ def test_a_picture_report_shows_domains_latents_and_an_animation(monkeypatch, tm
     assert "Latents, coloured by coordinate 1 of the state" in page.images
     assert "The policy in validation domains" in page.text
     assert Image.open(io.BytesIO(page.images["An episode beside its goal"])).width == 98
+
+
+@pytest.mark.parametrize(("success", "episodes"), [(1.0, 1), (0.8, 5)])
+def test_the_worst_episode_is_searched_for_only_where_some_failed(monkeypatch, success, episodes):
+    scorer = Evaluator(load_experiment("visual-maze", VISUAL_MAZE | {"evaluation.episodes": 5}))
+    monkeypatch.setattr(scorer.policy, "towards", idle(scorer.task.spec))
+    simulate, counts = scorer.task.simulate, []
+    monkeypatch.setattr(
+        scorer.task, "simulate", lambda count, at: counts.append(count) or simulate(count, at)
+    )
+    scores = {"error": 0.0, "success": [0.5, success]}
+    domains = [scores | {"name": label.name} for label in scorer.domains.values()]
+    assert len(sections._worst(scorer, {"domains": domains})) == sections.WORST
+    assert counts == [episodes] * sections.WORST
 
 
 def test_latents_are_not_coloured_by_a_coordinate_that_never_changes():

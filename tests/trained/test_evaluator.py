@@ -180,3 +180,13 @@ def test_parts_that_others_play_in_any_order_give_the_same_result(preset, keys):
     joining.prepare()
     assert joining.evaluate(weights, True, played) == alone.evaluate(weights, True)
     assert joining.episode_rows() == alone.episode_rows()
+
+
+def test_a_prepared_evaluation_plays_no_baseline_and_gives_the_same_result(monkeypatch):
+    plan = make_plan(load_experiment("point-maze", MAZE))
+    weights, prepared = Learner(plan.recipe).snapshot().weights, Evaluator(plan.experiment)
+    expected = Evaluator(plan.experiment).evaluate(weights, True)
+    prepared.prepare()
+    for baseline in ("at_random", "idle", "walk"):
+        monkeypatch.delattr(module, baseline)
+    assert prepared.evaluate(weights, True) == expected

@@ -25,6 +25,7 @@ BODY = TaskSpec(
 CASES["cqm with legs"] = (BODY, 2)
 CASES["cqm with subgoals"] = (TaskSpec((2,), (2,), False, 2, 20), 2)
 KEYS = {"crl": {"loss": "symmetric", "penalty": 0.1}}
+CASES["cqm in turns"], KEYS["cqm in turns"] = (BODY, 2), {"controller_turns": 2}
 KEYS["pa-sf"] = {"mmd_weight": 1e3, "diff_weight": 1e2}  # or the reconstruction would drown them
 CASES["pa-cqm curved"], KEYS["pa-cqm curved"] = (PICTURES, 1), {"curved": True, "redraw": False}
 KEYS["pa-cqm"] = {"redraw": False}  # each learner draws pictures of its own

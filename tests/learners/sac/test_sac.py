@@ -100,9 +100,11 @@ def test_the_squashed_density_is_that_of_torchs_own_distribution():
     assert squash(mean + 1e3, log_std, noise)[1].isfinite().all()
 
 
-def test_batched_networks_equal_separate_ones():
-    networks, inputs = Perceptrons(2, [3, 5, 1]), torch.randn(7, 3)
+@pytest.mark.parametrize("outputs", [1, 4, 32])
+def test_batched_networks_equal_separate_ones(outputs):
+    networks, inputs = Perceptrons(2, [3, 5, outputs]), torch.randn(7, 3)
     (first, second), (first_bias, second_bias) = networks.weights, networks.biases
+    second_bias.data.normal_()
     for twin in range(2):
         expected = (inputs @ first[twin] + first_bias[twin]).relu() @ second[twin]
         torch.testing.assert_close(networks(inputs)[twin], expected + second_bias[twin])
