@@ -41,7 +41,7 @@ class Perceptrons(nn.Module):
         # The transposed product would do too, but it transposes every gradient before it.
         columns = last.transpose(1, 2)
         if last.shape[2] == 1:
-            return (values * columns).sum(dim=2, keepdim=True) + last_bias
+            return torch.add(last_bias, (values * columns).sum(dim=2, keepdim=True))
         if last.shape[2] < _MANY_COLUMNS:
             last = columns.contiguous().transpose(1, 2)
         return torch.baddbmm(last_bias, values, last)
