@@ -30,10 +30,12 @@ class Registration(nn.Module):
         """Downwards and rightwards, in pixels."""
         _, rows, columns = self.landmarks.shape
         margined = pad(self.landmarks, [self._farthest] * 4)
-        moved = margined.unfold(1, rows, 1).unfold(2, columns, 1).permute(1, 2, 0, 3, 4)
+        steps = range(2 * self._farthest + 1)
+        lowered = torch.stack([margined[:, y : y + rows] for y in steps])
+        moved = torch.stack([lowered[..., x : x + columns] for x in steps], dim=1)
         edges = _edges(pictures).flatten(1)
         edges = edges - edges.mean(dim=1, keepdim=True)
-        scores = edges @ moved.reshape(len(self.shifts), -1).T
+        scores = edges @ moved.flatten(2).flatten(0, 1).T
         scores = scores / (edges.square().sum(dim=1, keepdim=True) + 1e-9).sqrt()
         return (_SHARPNESS * scores).softmax(dim=1) @ -self.shifts
 
