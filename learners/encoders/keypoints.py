@@ -96,8 +96,6 @@ class KeypointEncoder(Encoder):
         return torch.cat([self.head(flat[..., :body]), *tool, thing], dim=-1)
 
     def latents(self, pictures: Tensor) -> Tensor:
-        if self.design.redrawn:  # shades and edges are both made from planes
-            pictures = pictures.permute(0, 3, 1, 2).contiguous().permute(0, 2, 3, 1)
         _, places, shown = self.locate(pictures, at_peak=self.design.redrawn)
         if self.registration:
             places = places - self.registration(pictures)[:, None]

@@ -31,11 +31,10 @@ class Registration(nn.Module):
         _, rows, columns = self.landmarks.shape
         margined = pad(self.landmarks, [self._farthest] * 4)
         steps = range(2 * self._farthest + 1)
-        lowered = torch.stack([margined[:, y : y + rows] for y in steps])
-        moved = torch.stack([lowered[..., x : x + columns] for x in steps], dim=1)
+        moved = [margined[:, y : y + rows, x : x + columns] for y in steps for x in steps]
         edges = _edges(pictures).flatten(1)
         edges = edges - edges.mean(dim=1, keepdim=True)
-        scores = edges @ moved.flatten(2).flatten(0, 1).T
+        scores = edges @ torch.stack(moved).flatten(1).T
         scores = scores / (edges.square().sum(dim=1, keepdim=True) + 1e-9).sqrt()
         return (_SHARPNESS * scores).softmax(dim=1) @ -self.shifts
 
