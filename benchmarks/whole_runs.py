@@ -22,6 +22,8 @@ from farreach.core import machine
 from farreach.rundir.results import row, table, write_results
 from farreach.rundir.run import Run
 
+PAIRS = "evaluation.seed=1"  # keys are chosen on the default's pairs
+
 
 def train(code, arguments, out):
     began, spent = time.monotonic(), {}
@@ -65,7 +67,7 @@ def main(before, out, preset, keys, seeds):
             done = runs.setdefault(" ".join([preset, *own, side]), [])
             if len(done) == seed:
                 folder = out / f"{time.time():.0f}-{side}"
-                done.append(train(code.resolve(), [preset, *own, f"seed={seed}"], folder))
+                done.append(train(code.resolve(), [preset, *own, f"seed={seed}", PAIRS], folder))
                 kept.write_text(json.dumps(runs))
     write_results(out, "whole-runs", machine.hardware(), tabulate(runs))
     print(table(tabulate(runs)))
