@@ -233,8 +233,13 @@ def speed():
     whole, metrics = Results("whole-runs"), ("wall_seconds", "training_seconds", "far_success")
     for name in {row["name"] for row in whole.rows}:
         preset, *keys, side = name.split()
-        label = "short" if keys else {"now": "0.2.0", "before": "0.1.0"}[side]
-        yield f"| `{preset}`, {label} |", [whole(name, at) for at in metrics]
+        updates = dict(key.split("=") for key in keys).get("budget.updates")
+        label = f"{int(updates):,} updates" if keys else {"now": "0.2.0", "before": "0.1.0"}[side]
+        wall, training, success = (
+            [whole(name, at), whole(name, at, field="interval") or []] for at in metrics
+        )
+        seeds = whole(name, "wall_seconds", field="seeds")
+        yield f"| `{preset}`, {label} |", seeds, wall, training[0], success
     timed = Results("speed")
     for row in (row for row in timed.rows if row["metric"] == "ratio"):
         name, at = row["name"], row["at"]
