@@ -133,7 +133,7 @@ def _running(cpus: int, gpus: int, dashboard: bool) -> Iterator[dict[str, str]]:
 def _kill(processes: list[psutil.Process], named: str = "") -> None:
     for process in processes:
         with suppress(psutil.Error):
-            if named in " ".join(process.cmdline()[:3]):
+            if not named or named in " ".join(process.cmdline()[:3]):
                 process.kill()
 
 

@@ -65,7 +65,6 @@ class Coordinator:
         self._saved_at = time.monotonic()
         self._noted, self._unnoted = status.updates, dict[str, float]()
         self._measured: set[Worker] = set()
-        self._prepared: Worker | None = None
         self._started = False
         self._audit_at = 0.0
 
@@ -179,11 +178,10 @@ class Coordinator:
                 self._finish(self._plan.experiment.heading | at | offline.UNSCORED)
             return
         (evaluator,) = self._supervisor.workers["evaluator"]
+        if self._runtime.concurrent and (final or self._stopping.evaluator_has_time):
+            self._sharing.prepare(evaluator)
         if final and self._runtime.concurrent and not self._sharing.dispatch(snapshot.weights):
             return
-        if self._runtime.concurrent and evaluator.ready and evaluator is not self._prepared:
-            self._prepared = evaluator
-            self._supervisor.call(evaluator, "prepare", then=lambda _: None)
         due = self._stopping.evaluation_due(snapshot.version)
         if (final or due) and evaluator.ready and not evaluator.calls:
             self._measured.clear()

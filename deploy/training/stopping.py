@@ -47,6 +47,11 @@ class Stopping:
         return self._budget.until_success is not None and self.evaluation_due(updates)
 
     @property
+    def evaluator_has_time(self) -> bool:
+        """It may use the simulator during training, and no learner waits for its verdict."""
+        return self._marks > 1 and self._budget.until_success is None
+
+    @property
     def rate_share(self) -> float:
         """Of its scheduled learning rate, what an optimiser now takes."""
         if self._budget.minutes is None:

@@ -7,6 +7,7 @@ from farreach.core.options import option
 from farreach.learners.networks.layers import check_widths
 from farreach.learners.sac.agent import SoftControlConfig
 
+_MOST_ROWS = 65536  # in an update
 SHARE = 8  # rows of a batch for each contrastive pair
 _RATE = 3e-3
 SOFTNESS = 0.25  # moves; a probe that is this much farther than another has 1/e of its say
@@ -29,7 +30,7 @@ class CQMConfig:
     """The `agent.*` keys of `cqm`."""
 
     batch_size: int = option(
-        256, "Transitions in an update, over all learners; a multiple of 8.", ge=8, le=65536
+        256, "Transitions in an update, over all learners; a multiple of 8.", ge=8, le=_MOST_ROWS
     )
     learning_rate: float = option(
         _RATE,
@@ -181,6 +182,10 @@ class CQMConfig:
     def __post_init__(self) -> None:
         if self.batch_size % SHARE:
             raise ValueError(f"agent.batch_size must be a multiple of {SHARE}")
+        if self.controller_turns * self.batch_size > _MOST_ROWS:
+            raise ValueError(
+                f"agent.controller_turns times agent.batch_size must be at most {_MOST_ROWS:,}"
+            )
         check_widths("hidden", self.hidden)
         if self.low_level_hidden is not None:
             check_widths("low_level_hidden", self.low_level_hidden)

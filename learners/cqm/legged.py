@@ -81,7 +81,7 @@ class LeggedPolicy(SoftAgent):
         return self._actions.forward(actions, (self.body.sides - sides) % self.body.sides)
 
     def walker(self, count: int) -> Callable[[Array, Array, Array], Array]:
-        """`walk` for actors, on so many rows of observations, the headings' angles and noise.
+        """`walk` for actors, on so many rows of float32 observations, headings' angles and noise.
 
         A vector in the plane is a complex number here, which one product turns.
         """
@@ -103,6 +103,7 @@ class LeggedPolicy(SoftAgent):
         seen_rows, action_rows = self.spec.observation_shape[0] * rows, self.spec.action_size * rows
 
         def walk(observations: Array, bearings: Array, noise: Array) -> Array:
+            # Of the quaternion (w, x, y, z), these are z + iw and x + iy.
             twist, swing = observations.take(orientation, 1).view(np.complex64).T
             yaw = 2 * np.arctan2(twist.real, twist.imag)
             ahead = bearings - yaw

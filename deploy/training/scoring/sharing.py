@@ -17,8 +17,15 @@ class Sharing:
         self._supervisor, self._helpers = supervisor, helpers
         self._parts: list[Part] | None = None
         self._asked: Worker | None = None
+        self._prepared: Worker | None = None
         self._given: dict[Part, Worker] = {}
         self.played: dict[Part, Outcomes] = {}
+
+    def prepare(self, evaluator: Worker) -> None:
+        """Each new evaluator plays the baselines, which need no weights."""
+        if evaluator.ready and evaluator is not self._prepared:
+            self._prepared = evaluator
+            self._supervisor.call(evaluator, "prepare", then=lambda _: None)
 
     def dispatch(self, weights: Mapping[str, Array]) -> bool:
         """Whether all parts are played. That of a worker which is lost goes to the next."""

@@ -40,3 +40,11 @@ def test_actors_begin_while_an_interim_evaluation_is_under_way_and_a_lost_one_is
             actors[0].answer()
     assert sharing.dispatch({})
     assert list(sharing.played) == PARTS
+
+
+def test_each_evaluator_plays_the_baselines_once_when_it_is_ready():
+    sharing, starting, replacement = Sharing(Staff(), None), Seat(ready=False), Seat()
+    for seat in (starting, replacement, replacement):
+        sharing.prepare(seat)
+    assert not starting.calls
+    assert [method for method, _ in replacement.calls] == ["prepare"]

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from farreach.config.load import load_experiment
+from farreach.core.errors import InputError
 from farreach.deploy.training.plan import make_plan
 from farreach.learners.base.optimiser import Optimiser
 
@@ -45,3 +46,8 @@ def test_the_controller_steps_on_fresh_rows_in_each_turn_and_ends_with_the_dista
         assert "spread" in losses
     assert (method.optimiser.steps[0], own.steps[0]) == (UPDATES, TURNS * UPDATES)
     assert own._current_rate() == pytest.approx(0, abs=1e-9)
+
+
+def test_more_rows_in_an_update_than_the_largest_batch_are_refused():
+    with pytest.raises(InputError, match=r"controller_turns times agent\.batch_size .* 65,536"):
+        load_experiment("ant", {"agent.controller_turns": 64, "agent.batch_size": 2048})
