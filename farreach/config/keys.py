@@ -61,7 +61,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     choices = sorted(known)
     # `updates` is nearer to `budget.updates` than its spelling says.
     nearest = [choice for choice in choices if choice.endswith(f".{name}")]
-    nearest += difflib.get_close_matches(str(name)[:100], choices, n=1, cutoff=0)
+    nearest += difflib.get_close_matches(str(name)[:100].lower(), choices, n=1, cutoff=0)
     return InputError(f"Unknown {kind} {name!r}. The nearest known one is {nearest[0]!r}.")
 
 

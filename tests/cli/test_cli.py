@@ -54,6 +54,7 @@ def test_train_prints_the_table_and_keeps_a_whole_run(farreach, tmp_path):
     ("arguments", "message"),
     [
         (["train", "point-mase"], "nearest known one is 'point-maze'"),
+        (["train", "ANT"], "nearest known one is 'ant'"),
         (["train", "absent.yaml"], "Cannot read the config"),
         (["train", "point-maze", "--out", "gs://bucket/run"], "--out is a URL"),
         (["train", "point-maze", "--out", "s3://bucket"], "s3://BUCKET/PREFIX"),
