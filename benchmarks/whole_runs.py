@@ -69,8 +69,9 @@ def main(before, out, preset, keys, seeds):
                 folder = out / f"{time.time():.0f}-{side}"
                 done.append(train(code.resolve(), [preset, *own, f"seed={seed}", PAIRS], folder))
                 kept.write_text(json.dumps(runs))
-    write_results(out, "whole-runs", machine.hardware(), tabulate(runs))
-    print(table(tabulate(runs)))
+    rows = tabulate(runs)
+    write_results(out, "whole-runs", machine.hardware(), rows)
+    print(table(rows))
 
 
 if __name__ == "__main__":
